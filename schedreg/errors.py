@@ -1,0 +1,96 @@
+"""The errors and warnings that users see."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+KeyPath = tuple[str | int, ...]
+
+_MOST_PROBLEMS_SHOWN = 100
+
+
+class Problem(NamedTuple):
+    """One mistake: what to mend, under which keys, and where in a file."""
+
+    message: str
+    path: KeyPath = ()
+    place: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.place, dotted(self.path), self.message) if part)
+
+    def under(self, *keys: str | int) -> "Problem":
+        return self._replace(path=(*keys, *self.path))
+
+
+class SchedregError(Exception):
+    """The base of every error that schedreg raises."""
+
+
+class ConfigError(SchedregError, ValueError):
+    """Bad input. `ConfigError("must be even", "steps")` blames a key; `problems` lists them all."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message, *path)
+        self.problems: tuple[Problem, ...] = (Problem(message, path),)
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem]) -> "ConfigError":
+        error = cls("")
+        error.problems = tuple(dict.fromkeys(problems))
+        error.args = (str(error),)
+        return error
+
+    def under(self, *keys: str | int) -> "ConfigError":
+        return self.of(problem.under(*keys) for problem in self.problems)
+
+    def __str__(self) -> str:
+        lines = [str(problem) for problem in self.problems[:_MOST_PROBLEMS_SHOWN]]
+        if len(self.problems) > len(lines):
+            lines.append(f"and {len(self.problems) - len(lines)} more")
+        return "\n".join(lines)
+
+
+class PluginError(SchedregError):
+    """A plugin's fault. The message names the plugin."""
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(shorten(str(key)) for key in path)
+
+
+def shorten(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    from difflib import get_close_matches  # only mistakes pay for this import
+
+    return next(iter(get_close_matches(shorten(word), known, n=1, cutoff=cutoff)), None)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The mend for an unknown name: the nearest known one, or else the choices."""
+    names = list(known)
+    if match := nearest(word, names):
+        return f"did you mean {match}?"
+    return f"choose from {listing(names, most=40)}" if names else "there are none"
+
+
+def listing(names: Iterable[str], most: int = 10) -> str:
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def warn(message: str) -> None:
+    """Issue a UserWarning that points at the caller's line, not at ours."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "schedreg":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)

@@ -1,0 +1,66 @@
+"""The three kinds of schedule, and the rule that each obeys."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from schedreg.maths import Array
+
+Kind = Literal["beta", "sigma", "flow"]
+KINDS: tuple[Kind, ...] = ("beta", "sigma", "flow")
+FEWEST_STEPS = {"beta": 2, "sigma": 1, "flow": 1}
+RULES = {
+    "beta": "betas lie between 0 and 1, and only the last may be 1",
+    "sigma": "sigmas are finite and positive, and fall strictly",
+    "flow": "flow levels are positive and at most 1, and fall strictly",
+}
+
+
+class Fault(NamedTuple):
+    """The first value that breaks its kind's rule."""
+
+    position: int
+    message: str
+
+
+def close(levels: Array, kind: Kind) -> Array:
+    """A new float64 array of the whole schedule: sigma and flow levels gain their final 0."""
+    values = np.zeros(len(levels) + (kind != "beta"))
+    values[: len(levels)] = levels
+    return values
+
+
+def levels_of(values: Array, kind: Kind) -> Array:
+    """The inverse of `close`."""
+    return values if kind == "beta" else values[:-1]
+
+
+def obeys_rule(values: Array, kind: Kind) -> bool:
+    """Whether a whole schedule is sound. NaN fails every comparison here."""
+    if kind == "beta":
+        return bool(values.min() > 0 and values[:-1].max() < 1 and values[-1] <= 1)
+    top = values.item(0)
+    if not (top <= 1 if kind == "flow" else top < math.inf):
+        return False
+    # Falling all the way to the final 0 makes the levels positive too.
+    falls = values[1:] < values[:-1]
+    return bool(falls.item(falls.argmin()))
+
+
+def find_fault(values: Array, kind: Kind) -> Fault:
+    """Explain why a whole schedule does not obey its rule."""
+    levels = levels_of(values, kind)
+    checks = [(np.isfinite(levels), "is not finite"), (levels > 0, "is not positive")]
+    if kind != "sigma":
+        checks.append((levels <= 1, "is above 1"))
+    if kind == "beta":
+        checks.append((levels[:-1] < 1, "is allowed only as the last beta"))
+    else:
+        falls = np.append(True, levels[1:] < levels[:-1])
+        checks.append((falls, "is not below the level before it"))
+    position, complaint = min(
+        ((int(passed.argmin()), complaint) for passed, complaint in checks if not passed.all()),
+        key=lambda found: found[0],
+    )
+    return Fault(position, f"the value at index {position}, {levels[position]:.12g}, {complaint}")

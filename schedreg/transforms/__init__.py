@@ -1,0 +1,17 @@
+"""The built-in transforms, as typed configs."""
+
+from schedreg.transforms.betas import Respace, ZeroTerminalSNR
+from schedreg.transforms.levels import Denoise, DropPenultimate, Resample, ToFlow
+from schedreg.transforms.shifts import ResolutionShift, Shift, ShiftTerminal
+
+__all__ = [  # noqa: RUF022 - listings keep this order
+    "ZeroTerminalSNR",
+    "Respace",
+    "Shift",
+    "ResolutionShift",
+    "ShiftTerminal",
+    "Denoise",
+    "Resample",
+    "DropPenultimate",
+    "ToFlow",
+]
