@@ -1,0 +1,82 @@
+"""What has changed between a lock and the schedules that its file gives now."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from schedreg.bases import built_model
+from schedreg.comparison import changed_parameters, differences, same_numbers
+from schedreg.config import ScheduleConfig
+from schedreg.errors import ConfigError
+from schedreg.evaluation import TIMESTEP_PLACES, evaluate
+from schedreg.files.lock import Lock, model_of, packages_of
+from schedreg.maths import Array
+from schedreg.origins import Origin
+from schedreg.schedule import Schedule, stored_timesteps
+
+# How far two machines' unrounded numbers may lie apart: a last bit of exp, log or pow, as
+# magnified by the formulas. Betas and timesteps come from differences, so they need a floor.
+RELATIVE_NOISE = 1e-11
+BETA_NOISE = 1e-14
+TIMESTEP_NOISE = 1e-9
+
+
+def find_drift(lock: Lock, built: Iterable[tuple[str, ScheduleConfig, Schedule]]) -> Iterator[str]:
+    """A report for each schedule that was added, changed or removed."""
+    unseen = dict(lock.schedules)
+    for name, config, schedule in built:
+        locked = unseen.pop(name, None)
+        if locked is None:
+            yield f"{name}: added, and not in the lock"
+        elif not _agrees(config, schedule, locked, lock.models.get(name)):
+            details = [
+                *differences(locked, schedule),
+                *changed_parameters(locked, schedule),
+                *_changed_packages(lock, name, config),
+            ]
+            yield "\n  ".join([f"{name}: changed", *details])
+    for name in unseen:
+        yield f"{name}: removed, but still in the lock"
+
+
+def _agrees(
+    config: ScheduleConfig, schedule: Schedule, locked: Schedule, locked_model: Schedule | None
+) -> bool:
+    """Whether another machine could have got `locked` from the same formulas."""
+    if same_numbers(schedule, locked):
+        return True
+    if _shape(schedule) != _shape(locked):
+        return False
+    changes: dict[str, object] = {"decimals": None}
+    model = model_of(config)
+    if isinstance(model, ScheduleConfig) and locked_model is not None:
+        # One beta rounded the other way moves every level built on it by far more than a bit.
+        if not _agrees(model, built_model(model), locked_model, None):  # type: ignore[arg-type]
+            return False
+        changes["model"] = locked_model
+    try:
+        exact = evaluate(config.model_copy(update=changes))
+    except ConfigError:
+        return False
+    places, floor = locked.decimals, BETA_NOISE if locked.kind == "beta" else 0.0
+    if not _rounds_to(exact.values, locked.values, places, floor):
+        return False
+    now, then = stored_timesteps(exact), stored_timesteps(locked)
+    places = None if places is None else TIMESTEP_PLACES
+    return now is None or then is None or _rounds_to(now, then, places, TIMESTEP_NOISE)
+
+
+def _shape(schedule: Schedule) -> tuple[object, ...]:
+    return schedule.kind, len(schedule), schedule.decimals, schedule.has_timesteps
+
+
+def _rounds_to(exact: Array, rounded: Array, places: int | None, floor: float) -> bool:
+    half_unit = 0.0 if places is None else 0.5 * 10.0**-places
+    return bool(np.allclose(rounded, exact, rtol=RELATIVE_NOISE, atol=half_unit + floor))
+
+
+def _changed_packages(lock: Lock, name: str, config: ScheduleConfig) -> Iterator[str]:
+    for type_name, now in packages_of(config).items():
+        if (then := lock.packages[name].get(type_name, now)) != now:
+            old, new = (Origin(str(p.get("package")), p.get("version")) for p in (then, now))
+            yield f"{type_name} came from {old}, and now comes from {new}"

@@ -1,0 +1,119 @@
+"""YAML text as a tree of nodes that remember their place.
+
+The tree is built from libyaml's events, so no tag or resolver of PyYAML's ever runs, and the
+limits hold before any deep or large structure exists.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from schedreg.cleaning import MAX_DEPTH
+from schedreg.errors import ConfigError, Problem
+from schedreg.spelling import invisible_character
+
+MAX_BYTES = 8 * 2**20
+MAX_VALUES = 150_000
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    event: Any
+    """The parser's event, with the text, style, tag and marks."""
+    children: list["Node"] = field(default_factory=list)
+    """A list's items, or a mapping's keys and values in turn. An alias is its anchor's node."""
+
+    @property
+    def is_mapping(self) -> bool:
+        return type(self.event) is yaml.MappingStartEvent
+
+    @property
+    def text(self) -> str | None:
+        """A scalar's text; None for a list or mapping."""
+        return getattr(self.event, "value", None)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a scalar without quotes."""
+        return self.text is not None and not self.event.style
+
+    def place(self, source: str) -> str:
+        return _place(source, self.event.start_mark)
+
+
+def compose(content: bytes, source: str) -> Node:
+    """The one document in `content`. `source` names it in messages."""
+    if len(content) > MAX_BYTES:
+        raise _error(f"larger than the limit of {MAX_BYTES >> 20} MB for a config", source)
+    try:
+        documents = _compose(yaml.CBaseLoader(content), source)
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
+        raise _error(message, f"{source}:{line}") from None
+    except yaml.MarkedYAMLError as error:
+        raise _error(_syntax_message(error, content), _place(source, error.problem_mark)) from None
+    if not documents or documents[0].text == "":
+        raise _error("holds no config; write at least `type` and `steps`", source)
+    return documents[0]
+
+
+def _compose(parser: Any, source: str) -> list[Node]:
+    documents: list[Node] = []
+    siblings, outer = documents, []
+    anchors: dict[str, Node] = {}
+    count = 0
+    for event in iter(parser.get_event, None):
+        kind, problem = type(event), None
+        if kind is yaml.ScalarEvent or isinstance(event, yaml.CollectionStartEvent):
+            siblings.append(node := Node(event))
+            if event.anchor:
+                anchors[event.anchor] = node
+            if kind is not yaml.ScalarEvent:
+                outer.append(siblings)
+                siblings = node.children
+                if len(outer) > MAX_DEPTH:
+                    problem = f"nested too deeply; the limit is {MAX_DEPTH} levels"
+        elif isinstance(event, yaml.CollectionEndEvent):
+            siblings = outer.pop()
+            continue
+        elif kind is yaml.AliasEvent and event.anchor in anchors:
+            siblings.append(anchors[event.anchor])
+        elif kind is yaml.AliasEvent:
+            problem = f"no anchor &{event.anchor} comes before this alias"
+        elif kind is yaml.DocumentStartEvent and documents:
+            problem = "a second document starts here; keep one document per file, and delete `---`"
+        if (count := count + 1) > MAX_VALUES:
+            problem = f"more than the limit of {MAX_VALUES:,} keys and values"
+        if problem:
+            raise _error(problem, _place(source, event.start_mark))
+    return documents
+
+
+def _syntax_message(error: Any, content: bytes) -> str:
+    message = f"not valid YAML: {error.problem}"
+    if error.context_mark:
+        message += f", {error.context} on line {error.context_mark.line + 1}"
+    # The cause is often invisible, and on the line before the one that the parser stops at.
+    last = error.problem_mark.line
+    lines = (
+        content.decode(errors="replace").lstrip("\ufeff").splitlines()[max(last - 1, 0) : last + 1]
+    )
+    for line in reversed(lines):
+        if re.match(r" *\t", line):
+            return f"{message}; indent with spaces, not a tab"
+        if complaint := invisible_character(line):
+            return f"{message}; {complaint}"
+    if any(re.match(r"\s*[\w-]+:[^\s:]", line) for line in lines):
+        return f"{message}; put a space after the colon"
+    return message
+
+
+def _place(source: str, mark: Any) -> str:
+    return f"{source}:{mark.line + 1}:{mark.column + 1}" if source else ""
+
+
+def _error(message: str, place: str) -> ConfigError:
+    return ConfigError.of([Problem(message, place=place)])

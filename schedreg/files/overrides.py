@@ -1,0 +1,61 @@
+"""Setting a value at a dotted key, as overrides and sweeps both do."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from schedreg.cleaning import MAX_DEPTH, plain
+from schedreg.config import Config
+from schedreg.errors import ConfigError
+from schedreg.explaining import show
+from schedreg.spelling import canonical, read_number
+
+Keys = tuple[str, ...]
+
+
+def split_key(dotted_key: object) -> Keys:
+    keys = tuple(str(dotted_key).split("."))
+    if "" in keys or len(keys) > MAX_DEPTH:
+        raise ConfigError(f"{show(dotted_key)} is no key; write one such as steps or model.steps")
+    return keys
+
+
+def canonical_keys(keys: tuple[str | int, ...]) -> Keys:
+    return tuple(map(canonical, keys))
+
+
+def starts_with(keys: Keys, prefix: Keys) -> bool:
+    return keys[: len(prefix)] == prefix
+
+
+def spelt_in(mapping: Mapping[Any, Any], key: str) -> Any:
+    """`key` as `mapping` spells it, or as it is if `mapping` lacks it."""
+    if key in mapping:
+        return key
+    return next((own for own in mapping if canonical(own) == canonical(key)), key)
+
+
+def with_value(data: Any, keys: Keys, value: Any) -> Any:
+    """`data` with `value` at `keys`. Only the containers on the way are copied."""
+    if not keys:
+        return value
+    if isinstance(data, Config):
+        fields = with_value(vars(data), keys, value)
+        if fields["type"] != data.type:
+            return fields
+        return data.model_copy(update=fields)  # keeps its class, which need not be registered
+    container = dict(data) if type(data) is dict else {} if data is None else plain(data)
+    key: Any = keys[0]
+    if isinstance(container, dict):
+        key = spelt_in(container, key)
+        container.setdefault(key, None)
+    elif isinstance(container, list):
+        key = read_number(key)
+        if not (isinstance(key, int) and 0 <= key < len(container)):
+            raise ConfigError(f"has no item {keys[0]}; it lists {len(container)}, counted from 0")
+    else:
+        raise ConfigError(f"is {show(data)}, which has no key {keys[0]}; set it as a whole")
+    try:
+        container[key] = with_value(container[key], keys[1:], value)
+    except ConfigError as error:
+        raise error.under(key) from None
+    return container

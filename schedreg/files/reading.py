@@ -1,0 +1,32 @@
+"""Opening any file that holds schedules: a config, an experiment or a lock."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from schedreg.config import Scope
+from schedreg.errors import ConfigError
+from schedreg.files.document import Document
+from schedreg.files.experiment import Experiment
+from schedreg.files.loading import load_document
+from schedreg.files.lock import is_lock, parse_lock
+
+TEXT_SOURCE = "<text>"
+STDIN_SOURCE = "<stdin>"
+
+
+def read_experiment(
+    content: bytes,
+    source: str,
+    scope: Scope,
+    key: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    focus: str | None = None,
+) -> Experiment:
+    if is_lock(content, source):
+        if key or overrides:
+            mend = "use keys and overrides on the config that it was made from"
+            raise ConfigError(f"{source} is a lock, whose numbers are fixed; {mend}")
+        return Experiment(parse_lock(content, source).schedules)
+    stem = "schedule" if source in (TEXT_SOURCE, STDIN_SOURCE) else PurePath(source).stem
+    return load_document(Document(content, source), scope, stem, key, overrides, focus)

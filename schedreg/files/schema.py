@@ -1,0 +1,81 @@
+"""A JSON Schema of the file format, for editors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from schedreg.bases import SigmaConfig
+from schedreg.config import Config, type_name
+from schedreg.describing import summary
+
+Schema = dict[str, Any]
+
+_SWEEP = {
+    "description": "Keys, dotted if nested, each with a list of values to try.",
+    "type": ["object", "null"],
+    "additionalProperties": {"type": "array", "minItems": 1},
+}
+
+
+def file_schema(classes: Sequence[type[Config]]) -> Schema:
+    references, root = models_json_schema([(cls, "validation") for cls in classes])
+    definitions: Schema = root["$defs"]
+    cases: dict[str, dict[str, Schema]] = {"schedule": {}, "model": {}, "transform": {}}
+    for cls in classes:
+        reference = references[cls, "validation"]
+        own = definitions[reference["$ref"].rpartition("/")[2]]
+        own["description"] = summary(cls)
+        if cls.role == "schedule":
+            _link(own, cls)
+        cases[cls.role][type_name(cls)] = reference
+        if getattr(cls, "kind", None) == "beta":
+            cases["model"][type_name(cls)] = reference
+    definitions |= {f"any_{role}": _one_of(own) for role, own in cases.items()}
+    for role in ("schedule", "model"):
+        definitions[f"any_{role}"] |= _unless_swept(["type"])
+    definitions["any_transform"]["required"] = ["type"]
+    named = {
+        "type": "object",
+        "minProperties": 1,
+        "propertyNames": {"pattern": r"^[^.]+$"},
+        "additionalProperties": _reference("schedule"),
+    }
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A schedreg file: one schedule, or an experiment of named schedules",
+        "if": {"required": ["schedules"]},
+        "then": {"type": "object", "properties": {"schedules": named}},
+        "else": _reference("schedule"),
+        "$defs": definitions,
+    }
+
+
+def _link(own: Schema, cls: type[Config]) -> None:
+    """Add what a schedule has in a file but its class does not spell out."""
+    properties = own["properties"]
+    properties["sweep"] = _SWEEP
+    properties["transforms"] |= {"type": ["array", "null"], "items": _reference("transform")}
+    if issubclass(cls, SigmaConfig):
+        properties["model"] |= {"if": {"type": ["string", "null"]}, "else": _reference("model")}
+    own |= _unless_swept(own.pop("required", []))
+
+
+def _one_of(cases: dict[str, Schema]) -> Schema:
+    # With `if` on the type, an editor reports that type's mistakes and not every other type's.
+    return {
+        "type": "object",
+        "properties": {"type": {"enum": list(cases)}},
+        "allOf": [
+            {"if": {"properties": {"type": {"const": name}}, "required": ["type"]}, "then": schema}
+            for name, schema in cases.items()
+        ],
+    }
+
+
+def _unless_swept(required: list[str]) -> Schema:
+    return {"if": {"required": ["sweep"]}, "else": {"required": required}}
+
+
+def _reference(role: str) -> Schema:
+    return {"$ref": f"#/$defs/any_{role}"}

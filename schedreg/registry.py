@@ -1,0 +1,83 @@
+"""The public entry points: `Registry`, and `build`, `load` and `register` on the default one."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from schedreg.catalogue import Catalogue
+from schedreg.config import ConfigT, ScheduleConfig, parse
+from schedreg.errors import ConfigError, listing
+from schedreg.evaluation import evaluate
+from schedreg.files.disk import read_file
+from schedreg.files.experiment import Experiment
+from schedreg.files.overrides import split_key, with_value
+from schedreg.files.reading import TEXT_SOURCE, read_experiment
+from schedreg.schedule import Schedule
+
+ConfigSource = Mapping[Any, Any] | ScheduleConfig | str | PathLike[str]
+
+
+class Registry:
+    """The built-in and installed types, and any that are registered with this object."""
+
+    def __init__(self) -> None:
+        self.catalogue = Catalogue()
+
+    def register(self, cls: type[ConfigT]) -> type[ConfigT]:
+        """Make a schedule or transform class available by its `type`. Works as a decorator."""
+        self.catalogue.register(cls)
+        return cls
+
+    def build(self, config: ConfigSource | None = None, **overrides: Any) -> Schedule:
+        """Build one schedule from a mapping, a typed config, a file's path or keywords alone.
+
+        Keywords override what `config` says.
+        """
+        scope = self.catalogue.scope
+        if config is None:
+            return evaluate(parse(ScheduleConfig, overrides, scope))
+        if type(config) is not dict and isinstance(config, str | PathLike):
+            return self._build_file(config, overrides)
+        data: Any = config
+        for dotted_key, value in overrides.items():
+            data = with_value(data, split_key(dotted_key), value)
+        return evaluate(parse(ScheduleConfig, data, scope))
+
+    def load(
+        self,
+        path: str | PathLike[str],
+        key: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> Experiment:
+        """Read a config, experiment or lock file.
+
+        `key` picks a part of a larger file, as in `"diffusion.schedule"`. `overrides` maps dotted
+        keys to values, as in `{"sample.steps": 50}`.
+        """
+        content = read_file(Path(path))
+        return read_experiment(content, fspath(path), self.catalogue.scope, key, overrides)
+
+    def loads(
+        self, text: str, key: str | None = None, overrides: Mapping[str, Any] | None = None
+    ) -> Experiment:
+        """Like `load`, for the text of a file. A lone schedule is named `schedule`."""
+        content = text.encode(errors="surrogatepass")
+        return read_experiment(content, TEXT_SOURCE, self.catalogue.scope, key, overrides)
+
+    def _build_file(self, path: str | PathLike[str], overrides: dict[str, Any]) -> Schedule:
+        experiment = self.load(path, overrides=overrides)
+        if len(experiment) != 1:
+            raise ConfigError(
+                f"{fspath(path)} holds {len(experiment)} schedules ({listing(experiment)}); "
+                "pick one with schedreg.load(path)[name]"
+            )
+        return next(iter(experiment.values()))
+
+
+DEFAULT_REGISTRY = Registry()
+
+build = DEFAULT_REGISTRY.build
+load = DEFAULT_REGISTRY.load
+loads = DEFAULT_REGISTRY.loads
+register = DEFAULT_REGISTRY.register
