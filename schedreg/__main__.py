@@ -1,0 +1,5 @@
+import sys
+
+from schedreg.cli import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""The `schedreg` command."""
+
+import io
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib import import_module
+
+from schedreg.cli.arguments import parse_arguments
+from schedreg.cli.terminal import FINE, report, say
+from schedreg.errors import SchedregError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse_arguments(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for names and plots on a narrow encoding
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            status = _run(arguments)
+        sys.stdout.flush()
+    except SchedregError as error:
+        return report(error)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        # Or Python would fail again as it flushes on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return FINE
+        return report(SchedregError(str(error)))
+    return status
+
+
+def _run(arguments: Namespace) -> int:
+    # Imported only now, and only for this command, so that `--help` is instant.
+    module, function = arguments.handler.split(":")
+    handler = getattr(import_module(f"schedreg.cli.{module}"), function)
+    if arguments.plugin:
+        from schedreg.registry import DEFAULT_REGISTRY
+
+        sys.path.append(os.getcwd())  # as under `python -m schedreg`
+        for reference in dict.fromkeys(arguments.plugin):
+            DEFAULT_REGISTRY.catalogue.add_plugin(reference)
+    status: int = handler(arguments)
+    return status

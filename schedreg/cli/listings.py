@@ -1,0 +1,80 @@
+"""The commands that tell what is installed."""
+
+import json
+from argparse import Namespace
+
+from schedreg.cli.output import emit
+from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say
+from schedreg.config import Config, type_name
+from schedreg.describing import kind_of, manual, parameters, summary
+from schedreg.files.schema import file_schema
+from schedreg.origins import origin_of
+from schedreg.registry import DEFAULT_REGISTRY
+
+_CATALOGUE = DEFAULT_REGISTRY.catalogue
+
+
+def list_types(arguments: Namespace) -> int:
+    classes, tables = _CATALOGUE.classes(), []
+    for role, *headings in (("schedule", "TYPE", "KIND"), ("transform", "TRANSFORM", "KINDS")):
+        rows = [
+            (type_name(cls), kind_of(cls), origin_of(cls).package, summary(cls))
+            for cls in classes
+            if cls.role == role
+        ]
+        tables.append(columns([(*headings, "FROM", "SUMMARY"), *rows]))
+    print(*tables, sep="\n\n")
+    _mention_trouble()
+    return FINE
+
+
+def describe(arguments: Namespace) -> int:
+    print(*map(_description, _CATALOGUE.find_any(arguments.type)), sep="\n\n")
+    return FINE
+
+
+def plugins(arguments: Namespace) -> int:
+    status = FINE
+    for plugin in _CATALOGUE.plugins():
+        print(f"{plugin.origin} ({plugin.module})")
+        if plugin.failure:
+            print(paragraph(f"FAILED: {plugin.failure}", "  "))
+            status = FOUND
+        for role in ("schedule", "transform"):
+            if names := [type_name(cls) for cls in plugin.classes if cls.role == role]:
+                print(paragraph(f"{count(len(names), role)}: {', '.join(names)}", "  "))
+    for conflict in _CATALOGUE.conflicts():
+        print(paragraph(f"CONFLICT: {conflict}"))
+        status = FOUND
+    return status
+
+
+def schema(arguments: Namespace) -> int:
+    text = json.dumps(file_schema(_CATALOGUE.classes()), indent=2) + "\n"
+    emit(text.encode(), arguments.output)
+    _mention_trouble()
+    return FINE
+
+
+def _description(cls: type[Config]) -> str:
+    what = (
+        f"a {kind_of(cls)} schedule" if cls.role == "schedule" else f"a transform ({kind_of(cls)})"
+    )
+    blocks = [f"{type_name(cls)}: {what}, from {origin_of(cls)}"]
+    for block in filter(None, manual(cls).split("\n\n")):
+        blocks.append(block if block.startswith((" ", ">>>")) else paragraph(block))
+    if own := parameters(cls):
+        lines = ["Parameters:"]
+        for each in own:
+            default = "(required)" if each.default == "required" else f"= {each.default}"
+            lines.append(paragraph(f"{each.name} {default}: {each.accepts}", "  "))
+            lines += [paragraph(each.meaning, "      ")] if each.meaning else []
+        blocks.append("\n".join(lines))
+    if cls.role == "schedule":
+        blocks.append("Like every schedule, it also takes `decimals` and `transforms`.")
+    return "\n\n".join(blocks)
+
+
+def _mention_trouble() -> None:
+    if _CATALOGUE.conflicts() or any(plugin.failure for plugin in _CATALOGUE.plugins()):
+        say("warning: some plugins' types are missing here; `schedreg plugins` says why")

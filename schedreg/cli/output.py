@@ -1,0 +1,21 @@
+"""Where a command's result goes."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from schedreg.errors import ConfigError
+from schedreg.files.disk import write_file
+
+
+def emit(content: bytes, output: str | None, inputs: Iterable[str] = ()) -> None:
+    """Write to the file `output`, which must be none of `inputs`, or else to standard output."""
+    if output is None or output == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        return
+    for path in inputs:
+        if os.path.isfile(output) and os.path.isfile(path) and os.path.samefile(output, path):
+            raise ConfigError(f"{output}: this would overwrite the input; choose another file")
+    write_file(Path(output), content)

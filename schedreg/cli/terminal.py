@@ -1,0 +1,74 @@
+"""Messages, exit statuses, progress and columns of text."""
+
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import TypeVar
+
+from schedreg.errors import PluginError, SchedregError
+
+Item = TypeVar("Item")
+
+FINE, FOUND, BAD_INPUT = 0, 1, 2
+
+_QUIET_SECONDS = 0.3
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def say(message: object) -> None:
+    print(message, file=sys.stderr)
+
+
+def report(error: SchedregError) -> int:
+    """Print an error and return the exit status for it."""
+    say(error)
+    return FOUND if isinstance(error, PluginError) else BAD_INPUT
+
+
+def progress(items: Collection[Item], activity: str) -> Iterator[Item]:
+    """Yield `items`, counting them on a terminal once that has taken a noticeable time."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    due, has_drawn = time.monotonic() + _QUIET_SECONDS, False
+    try:
+        for done, item in enumerate(items):
+            if time.monotonic() > due:
+                print(
+                    f"{_CLEAR_LINE}{activity} {done}/{len(items)}",
+                    end="",
+                    file=sys.stderr,
+                    flush=True,
+                )
+                due, has_drawn = time.monotonic() + 0.1, True
+            yield item
+    finally:
+        if has_drawn:
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+
+
+def width() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """Left-aligned columns. On a terminal the last one wraps; in a pipe, a row is a line."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+    lines = []
+    for *cells, last in rows:
+        start = "".join(cell.ljust(size + 2) for cell, size in zip(cells, widths, strict=True))
+        room = max(width() - len(start), 20) if sys.stdout.isatty() else sys.maxsize
+        lines.append((start + f"\n{' ' * len(start)}".join(textwrap.wrap(last, room))).rstrip())
+    return "\n".join(lines)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, min(width(), 100) - 1, initial_indent=indent, subsequent_indent=indent
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,190 @@
+"""Making a diffusers scheduler run one of our schedules."""
+
+import copy
+import inspect
+from typing import Any, TypeVar
+
+import numpy as np
+
+from schedreg import maths
+from schedreg.diffusers.classes import CARRIED_KEY, CLASSES, Rules
+from schedreg.diffusers.levels import Levels, levels_for
+from schedreg.diffusers.settings import class_name, read_settings
+from schedreg.errors import ConfigError
+from schedreg.files.lock import record_of, schedule_of
+from schedreg.schedule import Schedule
+
+SchedulerT = TypeVar("SchedulerT")
+
+_LOADER_MODULE = "schedreg.diffusers.saved"
+_REMINDER = "To run this schedule, pass the scheduler to schedreg.diffusers.restore()."
+
+
+def apply(scheduler: SchedulerT, schedule: Schedule) -> SchedulerT:
+    """A new scheduler of the same class that runs `schedule`. The one given is left as it is.
+
+    A beta schedule replaces the training betas. A sigma or flow schedule replaces the sampling
+    levels, and the pipeline must then be called with `num_inference_steps=schedule.steps`.
+    """
+    if not isinstance(schedule, Schedule):
+        raise ConfigError("expected a Schedule; make one with schedreg.build or schedreg.load")
+    name = class_name({"_class_name": type(scheduler).__name__})
+    install = _with_betas if schedule.kind == "beta" else _with_levels
+    applied: SchedulerT = install(scheduler, name, schedule)
+    return applied
+
+
+def restore(scheduler: SchedulerT) -> SchedulerT:
+    """Apply again the schedule that a scheduler's config carries.
+
+    A pipeline does this as it loads. A scheduler made by `from_config`, or loaded alone, needs it.
+    """
+    carried = getattr(scheduler, "config", {}).get(CARRIED_KEY)
+    if not isinstance(carried, dict):
+        raise ConfigError("this scheduler carries no schedule; give it one with apply()")
+    return apply(scheduler, schedule_of(carried.get("schedule"), "this scheduler's config"))
+
+
+def _with_betas(scheduler: Any, name: str, schedule: Schedule) -> Any:
+    rules = CLASSES[name]
+    if "trained_betas" not in rules.reads or _is_flow(scheduler, rules):
+        kind = "flow" if _is_flow(scheduler, rules) else "sigma"
+        raise ConfigError(f"this {name} has no betas; give it a {kind} schedule")
+    betas = schedule.values.copy()
+    if betas[-1] == 1 and rules.family in ("euler", "solver"):  # they need a finite last sigma
+        betas[-1] = maths.betas_from(maths.with_snr_floor(maths.log_alpha_bar(betas)))[-1]
+    applied = _rebuilt(
+        scheduler,
+        trained_betas=betas.tolist(),
+        num_train_timesteps=len(betas),
+        rescale_betas_zero_snr=False,
+        snr_shift_scale=1.0,
+    )
+    if betas[-1] < 1 and not applied.alphas_cumprod[-1] > np.finfo(np.float32).tiny:
+        raise ConfigError(
+            "alpha-bar underflows diffusers' float32; use fewer steps or smaller betas"
+        )
+    running = scheduler.set_timesteps
+    if isinstance(running, _SetTimesteps):
+        return _with_levels(applied, name, running.schedule)
+    return applied
+
+
+def _with_levels(scheduler: Any, name: str, schedule: Schedule) -> Any:
+    rules = CLASSES[name]
+    _check_fit(scheduler, name, rules, schedule)
+    changes: dict[str, Any] = {"final_sigmas_type": "zero"}
+    if rules.family == "edm":  # its starting noise comes from the config
+        changes |= {"sigma_max": schedule[0], "sigma_min": schedule[-2]}
+    applied = _rebuilt(scheduler, **changes)
+    levels = levels_for(applied, read_settings(applied.config, name), rules, schedule)
+    applied.set_timesteps = _SetTimesteps(applied, rules, schedule, levels)
+    applied.register_to_config(
+        **{CARRIED_KEY: {"note": _REMINDER, "schedule": record_of(schedule)}}
+    )
+    # A saved pipeline notes each part's `__module__`, and asks that module to load the part.
+    applied.__module__ = _LOADER_MODULE
+    applied.set_timesteps(schedule.steps)
+    if "solver_order" in inspect.signature(type(applied).__init__).parameters:
+        _rehearse(applied, name)
+    return applied
+
+
+def _is_flow(scheduler: Any, rules: Rules) -> bool:
+    uses_flow = rules.family == "solver" and scheduler.config.get("use_flow_sigmas")
+    return rules.family == "flow" or bool(uses_flow)
+
+
+def _check_fit(scheduler: Any, name: str, rules: Rules, schedule: Schedule) -> None:
+    if rules.family in ("discrete", "lcm") and not rules.takes_timesteps:
+        raise ConfigError(
+            f"{name} picks its own timesteps, so it takes only a beta schedule; use "
+            "DPMSolverMultistepScheduler (with solver_order=1 it is DDIM) or EulerDiscreteScheduler"
+        )
+    wanted = "flow" if _is_flow(scheduler, rules) else "sigma"
+    if schedule.kind != wanted:
+        mend = "add the to_flow transform" if wanted == "flow" else "use a flow-matching scheduler"
+        raise ConfigError(f"this {name} runs {wanted} schedules, not {schedule.kind} ones; {mend}")
+    if rules.family == "flow" and scheduler.config.get("invert_sigmas"):
+        raise ConfigError(
+            "with invert_sigmas the levels rise; pass sigmas= to the pipeline instead"
+        )
+    if rules.reaches_zero and scheduler.config.get("algorithm_type") in (
+        "dpmsolver",
+        "sde-dpmsolver",
+    ):
+        raise ConfigError("this algorithm_type cannot reach the final 0; use dpmsolver++")
+
+
+def _rebuilt(scheduler: Any, **changes: Any) -> Any:
+    """A fresh scheduler with the same settings, and those of `changes` that its class has."""
+    config = copy.deepcopy({k: v for k, v in scheduler.config.items() if k != CARRIED_KEY})
+    parameters = inspect.signature(type(scheduler).__init__).parameters
+    # diffusers resets the keys on this list, even those that have been changed since.
+    config["_use_default_values"] = [
+        key
+        for key in config.get("_use_default_values", ())
+        if key not in parameters or config.get(key) == parameters[key].default
+    ]
+    accepted = {key: value for key, value in changes.items() if key in parameters}
+    return type(scheduler).from_config(config, **accepted)
+
+
+def _rehearse(scheduler: Any, name: str) -> None:
+    """Some higher-order settings give NaN at the final 0. Find out now, on a tiny sample."""
+    import torch
+
+    trial, sample = copy.deepcopy(scheduler), torch.ones(1, 3, 2, 2, device="cpu")
+    with torch.random.fork_rng(devices=[]):
+        for timestep in trial.timesteps:
+            trial.scale_model_input(sample, timestep)
+            sample = trial.step(torch.zeros_like(sample), timestep, sample).prev_sample
+    if not sample.isfinite().all():
+        mend = "use solver_type bh2 or midpoint, a lower solver_order, or EulerDiscreteScheduler"
+        raise ConfigError(f"with its settings, this {name} gives NaN on the schedule; {mend}")
+
+
+class _SetTimesteps:
+    """Replaces `set_timesteps` on one scheduler. As an object, it survives deepcopy and pickle."""
+
+    def __init__(self, scheduler: Any, rules: Rules, schedule: Schedule, levels: Levels) -> None:
+        self.scheduler, self.rules, self.schedule, self.levels = scheduler, rules, schedule, levels
+
+    def __call__(
+        self,
+        num_inference_steps: int | None = None,
+        device: Any = None,
+        sigmas: Any = None,
+        timesteps: Any = None,
+        mu: float | None = None,
+    ) -> None:
+        """Pipelines inspect this signature. Flow ones always send a grid and `mu`; ours win."""
+        self._check_request(num_inference_steps, sigmas, timesteps)
+        scheduler, steps = self.scheduler, self.schedule.steps
+        native = type(scheduler).set_timesteps
+        if self.rules.family == "discrete":
+            native(scheduler, device=device, timesteps=self.levels.timesteps.astype(int).tolist())
+        else:
+            dynamic = (
+                "use_dynamic_shifting" in self.rules.reads and scheduler.config.use_dynamic_shifting
+            )
+            with np.errstate(all="ignore"):  # only to reset the solver: its levels are replaced
+                native(scheduler, steps, device=device, **({"mu": 1.0} if dynamic else {}))
+            scheduler.sigmas = scheduler.sigmas.new_tensor(self.levels.sigmas)
+            scheduler.timesteps = scheduler.timesteps.new_tensor(self.levels.timesteps)
+            # Looking up a repeated first timestep would skip a step. Otherwise the look-up stays,
+            # for pipelines that slice the timesteps and do not say so.
+            if (scheduler.timesteps[1:2] == scheduler.timesteps[0]).any():
+                scheduler.set_begin_index(0)
+        scheduler.num_inference_steps = steps
+
+    def _check_request(self, count: int | None, sigmas: Any, timesteps: Any) -> None:
+        steps, grid = self.schedule.steps, timesteps if sigmas is None else sigmas
+        if grid is not None and self.schedule.kind != "flow" and self.rules.family != "edm":
+            raise ConfigError("this scheduler runs a fixed schedule; pass no sigmas or timesteps")
+        asked = count if grid is None else len(grid)
+        if asked not in (None, steps):
+            raise ConfigError(
+                f"the pipeline asks for {asked} steps, but the applied schedule has {steps}; "
+                f"pass num_inference_steps={steps}, or apply a schedule of {asked} steps"
+            )

@@ -1,0 +1,122 @@
+"""Reading a diffusers scheduler config as an experiment."""
+
+import textwrap
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from schedreg.cleaning import plain
+from schedreg.config import MAX_STEPS, ScheduleConfig, parse
+from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
+from schedreg.diffusers.settings import check_keys, class_name, read_settings
+from schedreg.diffusers.translation import Data, Translation
+from schedreg.errors import ConfigError, Problem
+from schedreg.explaining import show
+from schedreg.files.disk import read_file
+from schedreg.files.document import Document
+from schedreg.files.experiment import Experiment
+from schedreg.files.lock import schedule_of
+from schedreg.registry import DEFAULT_REGISTRY
+
+
+class Imported(NamedTuple):
+    class_name: str
+    schedules: dict[str, Data]
+    notes: list[str]
+
+    def experiment(self) -> Experiment:
+        configs: dict[str, ScheduleConfig] = {}
+        for name, data in self.schedules.items():
+            linked = data | {"model": configs["train"]} if "model" in data else data
+            configs[name] = parse(ScheduleConfig, linked, DEFAULT_REGISTRY.catalogue.scope)
+        return Experiment(configs, notes=self.notes)
+
+    def to_yaml(self) -> str:
+        remarks = [f"Imported from diffusers' {self.class_name}.", *self.notes]
+        lines = [f"# {line}\n" for remark in remarks for line in textwrap.wrap(remark, 78)]
+        return "".join(lines) + yaml.dump(
+            {"schedules": self.schedules}, Dumper=_Dumper, sort_keys=False, width=78
+        )
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Writes lists of numbers along the line, and everything else down the page."""
+
+    def represent_list(self, data: Any) -> Any:
+        inline = not any(isinstance(item, dict) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=inline)
+
+
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def from_config(
+    mapping_or_path: Mapping[str, Any] | str | PathLike[str] | Any,
+    steps: int,
+    seq_len: int | None = None,
+) -> Experiment:
+    """A scheduler's config as `train` (where it has betas) and `sample`, at `steps` steps.
+
+    It takes a `scheduler_config.json`, its content as a mapping, or the scheduler itself, and
+    needs neither torch nor diffusers. `seq_len`, the image's token count, selects the grid and
+    shift of Flux-style pipelines. The result's `notes` say what the solver adds to these schedules.
+    """
+    source = mapping_or_path
+    if isinstance(source, str | PathLike):
+        document = Document(read_file(Path(source)), fspath(source))
+        return import_document(document, steps, seq_len).experiment()
+    if not isinstance(source, Mapping) and hasattr(source, "config"):
+        source = {**source.config, "_class_name": type(source).__name__}
+    return _import(plain(source), steps, seq_len).experiment()
+
+
+def import_document(
+    document: Document, steps: int | None, seq_len: int | None, key: str | None = None
+) -> Imported:
+    node, path = document.select(key)
+    config = document.read(node, path)
+    if document.problems:
+        raise document.error([])
+    try:
+        return _import(config, steps, seq_len)
+    except ConfigError as error:
+        raise document.error(error.under(*path).problems) from None
+
+
+def _import(config: Any, steps: int | None, seq_len: int | None) -> Imported:
+    steps, seq_len = _count("steps", steps), _count("seq_len", seq_len)
+    if not isinstance(config, dict):
+        raise ConfigError(f"expected a scheduler's config, which is a mapping; got {show(config)}")
+    name = class_name(config)
+    check_keys(config)
+    carried = config.get(CARRIED_KEY)
+    settings = read_settings(config, name)
+    translation = Translation(settings, CLASSES[name], None if carried else steps, seq_len)
+    schedules, notes = translation.schedules, translation.notes
+    if carried:
+        schedules["sample"] = _carried(carried, steps, has_model="train" in schedules)
+        notes.append("`sample` is the schedule that schedreg.diffusers.apply gave this scheduler.")
+    if not schedules:
+        raise ConfigError(f"{name} has no training betas here; give steps to get its levels")
+    return Imported(name, schedules, notes)
+
+
+def _carried(carried: Any, steps: int | None, has_model: bool) -> Data:
+    record = carried.get("schedule") if isinstance(carried, dict) else None
+    schedule = schedule_of(record, "this scheduler's config")
+    if steps not in (None, schedule.steps):
+        raise ConfigError(f"fixes a schedule of {schedule.steps} steps; ask for that", CARRIED_KEY)
+    name = "explicit_flow" if schedule.kind == "flow" else "explicit_sigmas"
+    sample = {"type": name, "values": schedule.tolist(), "decimals": schedule.decimals}
+    return sample | {"model": "train"} if has_model else sample
+
+
+def _count(name: str, value: Any) -> int | None:
+    count = plain(value)
+    if count is None or (type(count) is int and 1 <= count <= MAX_STEPS):
+        return count
+    message = f"must be a whole number from 1 to {MAX_STEPS}, got {show(count)}"
+    raise ConfigError.of([Problem(message, place=name)])

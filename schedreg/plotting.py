@@ -1,0 +1,166 @@
+"""Schedules as curves, on Matplotlib axes or in a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from schedreg.errors import ConfigError, SchedregError, shorten, suggest
+from schedreg.files.experiment import Experiment
+from schedreg.kinds import levels_of
+from schedreg.maths import Array, indices, ramp
+from schedreg.registry import ConfigSource, build, load
+from schedreg.schedule import Schedule
+from schedreg.spelling import canonical
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+View = Literal["values", "sigmas", "alphas_cumprod", "log_snr"]
+Plottable = Schedule | ConfigSource | Mapping[str, Schedule] | Sequence[Schedule]
+
+_VIEW_LABELS = {"sigmas": "sigma", "alphas_cumprod": "alpha-bar", "log_snr": "log-SNR"}
+_KIND_LABELS = {"beta": "beta", "sigma": "sigma", "flow": "flow level"}
+_MOST_POINTS = 2000
+_MOST_MARKERS = 50
+_MOST_LABELS = 10
+
+
+class Curve(NamedTuple):
+    label: str
+    x: Array
+    y: Array
+
+
+class Chart(NamedTuple):
+    curves: list[Curve]
+    x_label: str
+    y_label: str
+    is_log: bool
+
+    def labelled(self) -> list[int]:
+        """The curves that the legend names: all, or an even sample of a large sweep."""
+        count = len(self.curves)
+        return [round(at * (count - 1)) for at in ramp(min(count, _MOST_LABELS))]
+
+
+def plot(*schedules: Plottable, view: View | None = None, ax: Axes | None = None) -> Axes:
+    """Overlay schedules on Matplotlib axes, new ones unless `ax` is given, and return the axes.
+
+    Each may be a `Schedule`, a config, a file's path, an `Experiment` or a dict from label to
+    schedule. `view` defaults to the values, or to the log-SNR where the kinds differ.
+    """
+    chart = make_chart([pair for each in schedules for pair in _labelled(each)], view)
+    if ax is None:
+        ax = import_matplotlib("pyplot").subplots(layout="constrained")[1]
+    draw(chart, ax)
+    return ax
+
+
+def make_chart(schedules: Sequence[tuple[str, Schedule]], view: str | None) -> Chart:
+    if not schedules:
+        raise ConfigError("nothing to plot; give at least one schedule")
+    kinds = sorted({schedule.kind for _, schedule in schedules})
+    labels = {"values": " or ".join(_KIND_LABELS[kind] for kind in kinds), **_VIEW_LABELS}
+    view = canonical(view or ("values" if len(kinds) == 1 else "log_snr"))
+    view = "alphas_cumprod" if view == "alpha_bar" else view
+    if view not in labels:
+        raise ConfigError(f"unknown view {shorten(view)!r}; {suggest(view, labels)}")
+    is_log = view == "sigmas" or (view == "values" and "sigma" in kinds)
+    # Betas count from the cleanest step and levels from the noisiest, so only alike ones share x.
+    by_step = len({(s.kind == "beta", s.steps) for _, s in schedules}) == 1
+    x_label = "timestep" if kinds == ["beta"] else "step"
+    if not by_step:
+        x_label = (
+            "progress, cleanest to noisiest"
+            if kinds == ["beta"]
+            else "progress, noisiest to cleanest"
+        )
+    curves = []
+    for label, schedule in schedules:
+        y = levels_of(getattr(schedule, view), schedule.kind)
+        x = indices(len(y)) if by_step else ramp(len(y))
+        if schedule.kind == "beta" and len(kinds) > 1:
+            x = 1 - x
+        shown = np.flatnonzero(np.isfinite(y) & ((y > 0) | (not is_log)))
+        if len(shown) > _MOST_POINTS:
+            shown = shown[(ramp(_MOST_POINTS) * (len(shown) - 1)).astype(np.intp)]
+        curves.append(Curve(shorten(label, 50), x[shown], y[shown]))
+    return Chart(curves, x_label, labels[view], is_log)
+
+
+def draw(chart: Chart, ax: Axes) -> None:
+    count, lines = len(chart.curves), []
+    shades = (
+        import_matplotlib("cm").viridis(ramp(count)) if count > _MOST_LABELS else [None] * count
+    )
+    for curve, shade in zip(chart.curves, shades, strict=True):
+        marker = "." if len(curve.x) <= _MOST_MARKERS and shade is None else None
+        lines += ax.plot(curve.x, curve.y, marker=marker, color=shade, label=curve.label)
+    ax.set(xlabel=chart.x_label, ylabel=chart.y_label, yscale="log" if chart.is_log else "linear")
+    ax.grid(alpha=0.3)
+    if "progress" not in chart.x_label:
+        ax.locator_params(axis="x", integer=True)
+    earlier = [line for line in ax.lines[:-count] if not str(line.get_label()).startswith("_")]
+    named = [*earlier, *(lines[at] for at in chart.labelled())]
+    title = f"{_MOST_LABELS} of {count}" if count > _MOST_LABELS else None
+    # Names are set afterwards, since a legend hides `_name` and typesets `$name$`.
+    legend = ax.legend(named, ["name"] * len(named), title=title, fontsize="small")
+    for text, line in zip(legend.get_texts(), named, strict=True):
+        text.set(text=line.get_label(), parse_math=False)
+
+
+def draw_text(chart: Chart, width: int, color: bool) -> str:
+    """The chart for a terminal. Without colour, each curve has a character of its own."""
+    from uniplot import plot_to_string
+
+    curves = [chart.curves[at] for at in chart.labelled() if len(chart.curves[at].x)]
+    if not curves:
+        raise ConfigError(f"no finite {chart.y_label} to plot; choose another --view")
+    title = f"{chart.y_label}{' (log axis)' if chart.is_log else ''} by {chart.x_label}"
+    if len(chart.curves) > _MOST_LABELS:
+        title += f", {_MOST_LABELS} of {len(chart.curves)} curves"
+    text: str = plot_to_string(
+        xs=[curve.x for curve in curves],
+        ys=[curve.y for curve in curves],
+        legend_labels=[curve.label for curve in curves],
+        title=title,
+        lines=True,
+        y_as_log=chart.is_log,
+        x_gridlines=[],
+        y_gridlines=[],
+        color=color,
+        character_set="braille" if color else "ascii",
+        force_ascii_characters=list("+x#o*~%@=&"),
+        width=max(width - 16, 20),
+        line_length_hard_cap=max(width, 40),
+    )
+    return text
+
+
+def import_matplotlib(module: str) -> Any:
+    from importlib import import_module
+
+    try:
+        return import_module(f"matplotlib.{module}")
+    except ImportError as error:
+        mend = "install schedreg's `plot` extra, or `pip install matplotlib`"
+        raise SchedregError(f"image plots need Matplotlib; {mend}") from error
+
+
+def _labelled(source: Any) -> Iterator[tuple[str, Schedule]]:
+    if isinstance(source, str | PathLike):
+        source = load(source)
+    is_named = isinstance(source, Experiment) or (
+        isinstance(source, dict) and all(isinstance(each, Schedule) for each in source.values())
+    )
+    if is_named:
+        yield from ((str(name), schedule) for name, schedule in source.items())
+    elif isinstance(source, list | tuple):
+        yield from (pair for each in source for pair in _labelled(each))
+    else:
+        schedule = source if isinstance(source, Schedule) else build(source)
+        yield f"{schedule.config['type']}, {schedule.steps} steps", schedule

@@ -1,0 +1,128 @@
+"""One call that tests a plugin's class the way that the built-ins are tested."""
+
+import json
+import math
+import pickle
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, cast
+
+from schedreg.cleaning import clean
+from schedreg.config import Config, ScheduleConfig, TransformConfig, parse, type_name
+from schedreg.errors import ConfigError, PluginError, cause
+from schedreg.files.overrides import split_key, with_value
+from schedreg.registry import Registry
+from schedreg.schedule import Schedule
+
+__all__ = ["PluginCheckError", "check_plugin"]
+
+_STEP_COUNTS = (1, 2, 3, 10, 37, 100)
+_HOSTS = {"beta": "linear", "sigma": "exponential", "flow": "flow_linear"}
+
+
+class PluginCheckError(PluginError, AssertionError):
+    """A failed check. The message says what to mend."""
+
+
+def check_plugin(
+    cls: type[ScheduleConfig] | type[TransformConfig],
+    examples: Iterable[Mapping[str, Any] | Config] | None = None,
+) -> None:
+    """Check validation, the kind's rule, lengths, determinism, round trips and pickling.
+
+    `examples` are parameters that must work, such as `[{"ratio": 0.8}]`; the default is the
+    class's own defaults. Each is tried at several step counts, and a transform on each of its
+    kinds. A `ConfigError` at some counts is fine; the class need not be installed.
+    """
+    registry = Registry()
+    try:
+        registry.register(cast(type[Config], cls))
+    except PluginError as error:
+        raise PluginCheckError(str(error)) from None
+    for example in list(examples or ()) or [{}]:
+        given = dict(vars(example) if isinstance(example, Config) else example)
+        parameters = clean(cls, given) | {"type": type_name(cls)}
+        if issubclass(cls, ScheduleConfig):
+            _check_example(registry, cls, parameters, prefix="")
+            continue
+        for kind in sorted(cls.kinds):
+            host = {"type": _HOSTS[kind], "transforms": [parameters]}
+            _check_example(registry, cls, host, prefix="transforms.0.")
+
+
+def _check_example(
+    registry: Registry, cls: type[Config], example: dict[str, Any], prefix: str
+) -> None:
+    configs = [example, *(example | {"steps": steps} for steps in _STEP_COUNTS)]
+    built, refusal = [], None
+    for config in configs:
+        try:
+            built.append((config, registry.build(config)))
+        except ConfigError as error:
+            refusal = error
+            if config is example and "steps" in example:
+                break
+        except PluginError as error:
+            mend = "mend the formula, or refuse such parameters with Field bounds or a validator"
+            raise _failure(cls, config, f"{error}\nTo pass, {mend}") from error
+    if not built:
+        raise _failure(cls, example, f"it does not build; pass working `examples`.\n{refusal}")
+    for config, schedule in built:
+        _check_reproduction(registry, cls, config, schedule)
+    _check_validation(registry, cls, *built[-1], prefix)
+
+
+def _check_reproduction(
+    registry: Registry, cls: type[Config], config: dict[str, Any], schedule: Schedule
+) -> None:
+    with _check(cls, config, "two builds differ; use no randomness, clock or shared state"):
+        _same(registry.build(config, decimals=None), registry.build(config, decimals=None))
+    mend = "hold only plain data in fields, and let validators accept their own output unchanged"
+    with _check(cls, config, f"its `config` does not build it again through JSON; {mend}"):
+        again = registry.loads(json.dumps(schedule.config))["schedule"]
+        _same(again, schedule)
+        _require(again.config == schedule.config, "the configs differ")
+    typed = parse(ScheduleConfig, config, registry.catalogue.scope)
+    with _check(cls, config, "it is not hashable; use tuples for lists, and leave it frozen"):
+        hash(typed)
+    mend = "define the class at the top level of a module, with plain data in its fields"
+    with _check(cls, config, f"it does not survive pickling; {mend}"):
+        _same(registry.build(pickle.loads(pickle.dumps(typed))), schedule)
+
+
+def _check_validation(
+    registry: Registry, cls: type[Config], config: dict[str, Any], schedule: Schedule, prefix: str
+) -> None:
+    resolved = schedule.config["transforms"][0] if prefix else schedule.config
+    numeric = [key for key, value in resolved.items() if type(value) in (int, float)]
+    mistakes: list[tuple[str, Any]] = [("misspelt_key", 1)]
+    mistakes += [(key, value) for key in numeric for value in (math.nan, math.inf, True, "text")]
+    for key, value in mistakes:
+        mend = "type each parameter as int or float, and keep the inherited model_config"
+        with _check(cls, config, f"`{key}: {value}` must be a ConfigError; {mend}"):
+            try:
+                registry.build(with_value(config, split_key(prefix + key), value))
+            except ConfigError:
+                continue
+            _require(False, "it was accepted")
+
+
+@contextmanager
+def _check(cls: type[Config], config: dict[str, Any], complaint: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _failure(cls, config, f"{complaint} ({cause(error)})") from error
+
+
+def _same(a: Schedule, b: Schedule) -> None:
+    _require(a.fingerprint == b.fingerprint, "the numbers differ")
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:  # not `assert`, which -O removes
+        raise AssertionError(complaint)
+
+
+def _failure(cls: type[Config], config: dict[str, Any], complaint: str) -> PluginCheckError:
+    return PluginCheckError(f"{cls.__name__} with {config}: {complaint}")
