@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+CONFIGS = ROOT / "configs"
+DATA = ROOT / "tests" / "data"
+SD = {"type": "scaled_linear", "steps": 1000}
+
+# Numbers recorded from other libraries; each case's `peer` says which.
+REFERENCE = {
+    case["id"]: case for case in map(json.loads, (DATA / "reference.jsonl").read_text().splitlines())
+}
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def python(*arguments, path=(), **options):
+    """Run a new interpreter, with `path` ahead of its usual one."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path)), "PYTHONUTF8": "1"}
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, env=environment, capture_output=True, encoding="utf-8", timeout=300, **options
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def pip_install(target, *packages):
+    offline = ("--no-index", "--no-deps", "--no-build-isolation")
+    result = python("-m", "pip", "install", *offline, "--target", target, *packages)
+    assert result.status == 0, result.err
+
+
+def assert_matches(schedule, case, slack=0.0):
+    view = getattr(schedule, case["view"])
+    assert len(view) == case["length"]
+    atol = case["atol"] + slack
+    np.testing.assert_allclose(view[case["index"]], case["expected"], case["rtol"], atol)
+
+
+def is_sound(values, kind):
+    """The kind's rule, written without schedreg."""
+    *levels, last = values
+    if kind == "beta":
+        return all(0 < beta < 1 for beta in levels) and 0 < last <= 1
+    top = 1 if kind == "flow" else sys.float_info.max
+    return last == 0 and levels[0] <= top and all(a > b for a, b in pairwise(values))
