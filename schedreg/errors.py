@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 KeyPath = tuple[str | int, ...]
 
-_MOST_PROBLEMS_SHOWN = 100
+MOST_PROBLEMS_SHOWN = 100
 
 
 class Problem(NamedTuple):
@@ -46,9 +46,9 @@ class ConfigError(SchedregError, ValueError):
         return self.of(problem.under(*keys) for problem in self.problems)
 
     def __str__(self) -> str:
-        lines = [str(problem) for problem in self.problems[:_MOST_PROBLEMS_SHOWN]]
+        lines = [str(problem) for problem in self.problems[:MOST_PROBLEMS_SHOWN]]
         if len(self.problems) > len(lines):
-            lines.append(f"and {len(self.problems) - len(lines)} more")
+            lines.append("and more; mend these first")
         return "\n".join(lines)
 
 

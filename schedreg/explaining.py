@@ -7,7 +7,15 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from schedreg.cleaning import Refused
-from schedreg.errors import ConfigError, KeyPath, Problem, nearest, shorten, suggest
+from schedreg.errors import (
+    MOST_PROBLEMS_SHOWN,
+    ConfigError,
+    KeyPath,
+    Problem,
+    nearest,
+    shorten,
+    suggest,
+)
 from schedreg.spelling import canonical, why_no_number
 
 _OTHER_NAMES_FOR_STEPS = frozenset(
@@ -32,7 +40,7 @@ _EXPECTED = {
 
 def explain(error: ValidationError, cls: type[BaseModel], owner: str) -> ConfigError:
     """Restate `error`, which came from validating a `cls` that users know as `owner`."""
-    details = error.errors(include_url=False)
+    details = error.errors(include_url=False)[: 2 * MOST_PROBLEMS_SHOWN]
     keys = [field.alias or name for name, field in cls.model_fields.items()]
     meant = {
         detail["loc"]: _meant(detail["loc"][0], keys)

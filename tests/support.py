@@ -15,7 +15,8 @@ SD = {"type": "scaled_linear", "steps": 1000}
 
 # Numbers recorded from other libraries; each case's `peer` says which.
 REFERENCE = {
-    case["id"]: case for case in map(json.loads, (DATA / "reference.jsonl").read_text().splitlines())
+    case["id"]: case
+    for case in map(json.loads, (DATA / "reference.jsonl").read_text().splitlines())
 }
 
 

@@ -90,7 +90,9 @@ def test_one_mistake_gives_one_message(change, message):
 
 @pytest.mark.parametrize("key", ["N", "T", "num_steps", "num_inference_steps", "step"])
 def test_other_names_for_steps(key):
-    with pytest.raises(ConfigError, match=rf"^{key}: unknown key for karras; did you mean steps\?$"):
+    with pytest.raises(
+        ConfigError, match=rf"^{key}: unknown key for karras; did you mean steps\?$"
+    ):
         build({"type": "karras", key: 18})
 
 

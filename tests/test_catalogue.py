@@ -133,7 +133,9 @@ def test_other_parameters_agree_with_scalar_arithmetic(name):
         config = {"type": name, "steps": rng.randint(6, 14 if "quadratic" in name else 60)}
         for key, options in TYPES[name].items():
             if rng.random() < 0.6:
-                config[key] = rng.choice(options) if type(options) is list else rng.uniform(*options)
+                config[key] = (
+                    rng.choice(options) if type(options) is list else rng.uniform(*options)
+                )
         if name == "timestep_spacing":
             config["model"] = EXACT_SD
         config["transforms"] = [transform] if transform else []

@@ -64,7 +64,11 @@ def promised_steps(config):
 @pytest.mark.parametrize("cls", SCHEDULES, ids=lambda cls: cls.__name__)
 def test_any_config_is_sound_or_refused_by_name(cls, rounds=60):
     rng, built = random.Random(cls.__name__), 0
-    for transform in [None, None, *(each for each in TRANSFORMS if cls.kind in each.kinds)] * rounds:
+    for transform in [
+        None,
+        None,
+        *(each for each in TRANSFORMS if cls.kind in each.kinds),
+    ] * rounds:
         config = draw_config(rng, cls) | {"decimals": rng.choice(["auto", None])}
         config["transforms"] = [draw_config(rng, transform)] if transform else []
         try:

@@ -33,7 +33,9 @@ def test_equality_and_hash_see_the_values_and_the_fingerprint_sees_more():
     assert flow.fingerprint == build(type="flow_linear", steps=2).fingerprint
 
 
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
 def test_it_stays_whole_and_immutable_when_copied(clone):
     original = build(type="karras", steps=5, model=SD)
     schedule = clone(original)

@@ -16,7 +16,7 @@ from schedreg.schedule import Schedule
 
 SchedulerT = TypeVar("SchedulerT")
 
-_LOADER_MODULE = "schedreg.diffusers.saved"
+_LOADER_MODULE = "schedreg.diffusers"
 _REMINDER = "To run this schedule, pass the scheduler to schedreg.diffusers.restore()."
 
 

@@ -1,7 +1,7 @@
 """Where a saved pipeline finds a scheduler that `apply` made.
 
-Its `model_index.json` names this module and the scheduler's class. diffusers imports the module,
-takes that attribute, and calls its `from_pretrained`.
+Its `model_index.json` names `schedreg.diffusers` and the scheduler's class. diffusers takes that
+attribute of the module and calls its `from_pretrained`; or stops, asking for the module's import.
 """
 
 from typing import Any
@@ -10,9 +10,10 @@ from schedreg.diffusers.applying import restore
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
 
 
-def __getattr__(name: str) -> Any:
+def loader_class(name: str) -> Any:
+    """A subclass of diffusers' class `name` that loads as that class, with its schedule."""
     if name not in CLASSES and name != "SchedulerMixin":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        raise AttributeError(f"module {__package__!r} has no attribute {name!r}")
     import diffusers
 
     native = getattr(diffusers, name)

@@ -17,6 +17,11 @@ from schedreg.transforms import ResolutionShift
 Data = dict[str, Any]
 
 _EDM_TIMESTEPS = "The network's timestep for a level is ln(sigma) / 4."
+_OWN_GRID = (
+    "This is the scheduler's own grid, as SD3 runs it. Flux, Qwen-Image and others pass in an "
+    "even grid from 1 to 1/N: for that, import with --seq-len."
+)
+_PIPELINE_GRID = "This is the even grid from 1 to 1/N that Flux's pipeline passes in."
 
 
 class Translation:
@@ -147,12 +152,8 @@ class Translation:
         if self.seq_len is None:
             lowest = time_shift(np.array([1 / settings.num_train_timesteps]), settings.shift)
             flow = {"end": lowest.item(), "endpoint": True} | flow
-            self.notes.append(
-                "This is the scheduler's own grid, as SD3 runs it. Flux, Qwen-Image and others "
-                "pass in an even grid from 1 to 1/N: import with a sequence length for that."
-            )
-        else:
-            self.notes.append("This is the even grid from 1 to 1/N that Flux's pipeline passes in.")
+        if not (settings.conversion and settings.sigma_min and settings.sigma_max):
+            self.notes.append(_OWN_GRID if self.seq_len is None else _PIPELINE_GRID)
         flow = {"type": "flow_linear", "steps": self.steps} | flow
         if not settings.conversion:
             return flow

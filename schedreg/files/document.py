@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from schedreg.cleaning import MAX_DEPTH
 from schedreg.errors import ConfigError, KeyPath, Problem, suggest
-from schedreg.files.nodes import MAX_VALUES, Node, compose
+from schedreg.files.nodes import MAX_VALUES, TOO_DEEP, Node, compose
 from schedreg.spelling import canonical, invisible_character, read_number
 
 _WORDS = {"null": None, "~": None, "true": True, "false": False}
 _MAY_BE_BLANK = ("transforms", "sweep")  # as they are once their items are commented out
+_CHARACTERS_A_VALUE = 100  # long text counts as many values, or aliases could multiply it
 _DECIMAL_COMMA = "write a decimal point, not a decimal comma"
 
 
@@ -53,18 +54,20 @@ class Document:
 
     def read(self, node: Node, path: KeyPath, holders: tuple[Node, ...] = ()) -> Any:
         """The plain data of a node. Each use of an alias is a copy."""
-        self._spend(1, node)
+        text = node.text
+        self._spend(1 + len(text or "") // _CHARACTERS_A_VALUE, node)
         if node.event.tag:
             self._note("tags are not supported; remove it and write a plain value", node, path)
-        if (text := node.text) is not None:
+        if text is not None:
             return self._scalar(node, text, path)
         if node in holders:
             raise self._fatal("this anchor's alias refers to itself; remove the alias", node)
         if len(holders) > MAX_DEPTH:
-            raise self._fatal(f"nested too deeply; the limit is {MAX_DEPTH} levels", node)
+            raise self._fatal(TOO_DEEP, node)
         holders = (*holders, node)
         if node.is_mapping:
             members = self.members(node, path).items()
+            self._spend(sum(len(key) for key, _ in members) // _CHARACTERS_A_VALUE, node)
             return {key: self.read(value, (*path, key), holders) for key, (_, value) in members}
         self._check_commas(node, path)
         return [self.read(item, (*path, at), holders) for at, item in enumerate(node.children)]
@@ -95,8 +98,8 @@ class Document:
     def error(self, problems: Iterable[Problem]) -> ConfigError:
         """One error, in file order, for `problems` and all that reading found."""
         # A value that could not be read will fail validation too, which would only repeat it.
-        unread = {problem.path for problem in self.problems}
-        fresh = [self.locate(each) for each in problems if each.path not in unread]
+        unread = {_holder(problem.path) for problem in self.problems}
+        fresh = [self.locate(each) for each in problems if _holder(each.path) not in unread]
         return ConfigError.of(sorted([*self.problems, *fresh], key=_position))
 
     def _child(self, node: Node, part: str, path: KeyPath) -> Member | None:
@@ -200,6 +203,11 @@ def read_value(text: str, source: str) -> Any:
     except ConfigError as error:
         raise ConfigError.of(each._replace(place=source) for each in error.problems) from None
     return value
+
+
+def _holder(path: KeyPath) -> KeyPath:
+    """The path without a final list index."""
+    return path[:-1] if path and isinstance(path[-1], int) else path
 
 
 def _position(problem: Problem) -> tuple[int, ...]:

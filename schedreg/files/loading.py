@@ -1,12 +1,20 @@
 """From a document to an `Experiment`: find its entries, override, sweep and validate them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from schedreg.cleaning import plain
 from schedreg.config import ScheduleConfig, Scope, parse
-from schedreg.errors import ConfigError, KeyPath, Problem, dotted, nearest, suggest
+from schedreg.errors import (
+    MOST_PROBLEMS_SHOWN,
+    ConfigError,
+    KeyPath,
+    Problem,
+    dotted,
+    nearest,
+    suggest,
+)
 from schedreg.explaining import show
 from schedreg.files.document import Document
 from schedreg.files.experiment import Experiment
@@ -47,7 +55,7 @@ class _Loader:
         self.scope = Scope(scope.find, self._resolve_model)
         self.entries: dict[str, Entry] = {}
         self.is_lone = False
-        self.problems: list[Problem] = []
+        self.problems: dict[Problem, None] = {}  # a sweep repeats each of its mistakes
         self.configs: dict[tuple[str, Choice], ScheduleConfig | None] = {}
         self.betas: dict[tuple[type, str], ScheduleConfig] = {}
         self.chain: list[str] = []
@@ -78,7 +86,7 @@ class _Loader:
         for name, data in section.items():
             if "." in name or not name:
                 message = "a name must not be empty or hold a dot, since overrides split at dots"
-                self.problems.append(Problem(f"{message}; rename it", (*path, name)))
+                self._note([Problem(f"{message}; rename it", (*path, name))])
             self.entries[name] = Entry(name, (*path, name), data)
 
     def override(self, dotted_key: str, value: Any, focus: str | None) -> None:
@@ -88,7 +96,7 @@ class _Loader:
             path = entry.path
             entry.override(keys, plain(value))
         except ConfigError as error:
-            self.problems += (p._replace(place="override") for p in error.under(*path).problems)
+            self._note(each._replace(place="override") for each in error.under(*path).problems)
 
     def _target(self, keys: Keys, focus: str | None) -> tuple[Entry, Keys]:
         if not self.is_lone:
@@ -111,13 +119,15 @@ class _Loader:
             for choice in entry.choices():
                 name = entry.name_of(choice)
                 if name in homes:
-                    self.problems.append(Problem(f"{name} is named twice; rename it", entry.path))
+                    self._note([Problem(f"{name} is named twice; rename it", entry.path)])
                 homes[name] = entry, choice
                 if (config := self._config(entry, choice)) is not None:
                     configs[name] = config
+                elif len(self.problems) > MOST_PROBLEMS_SHOWN:  # nobody would see the rest
+                    raise self.document.error(self.problems)
         document = self.document
         if self.problems or document.problems:
-            raise document.error(dict.fromkeys(self.problems))
+            raise document.error(self.problems)
 
         def locate(name: str, error: ConfigError) -> ConfigError:
             entry, choice = homes[name]
@@ -127,10 +137,13 @@ class _Loader:
 
         return Experiment(configs, locate)
 
+    def _note(self, problems: Iterable[Problem]) -> None:
+        self.problems.update(dict.fromkeys(problems))
+
     def _take_sweeps(self) -> None:
         schedules = listed = 0
         for entry in self.entries.values():
-            self.problems += map(entry.trace, entry.take_sweep())
+            self._note(map(entry.trace, entry.take_sweep()))
             schedules += entry.size()
             if entry.axes:
                 lists = [each for each in entry.data.values() if isinstance(each, list)]
@@ -147,7 +160,7 @@ class _Loader:
             try:
                 config = self._shared(parse(ScheduleConfig, entry.data_of(choice), self.scope))
             except ConfigError as error:
-                self.problems += (entry.trace(each, choice) for each in error.problems)
+                self._note(entry.trace(each, choice) for each in error.problems)
                 config = None
             self.chain.pop()
             self.configs[entry.name, choice] = config

@@ -11,11 +11,13 @@ from typing import Any
 import yaml
 
 from schedreg.cleaning import MAX_DEPTH
+from schedreg.collector import collector_paused
 from schedreg.errors import ConfigError, Problem
 from schedreg.spelling import invisible_character
 
 MAX_BYTES = 8 * 2**20
 MAX_VALUES = 150_000
+TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 
 
 @dataclass(slots=True, eq=False)
@@ -48,7 +50,8 @@ def compose(content: bytes, source: str) -> Node:
     if len(content) > MAX_BYTES:
         raise _error(f"larger than the limit of {MAX_BYTES >> 20} MB for a config", source)
     try:
-        documents = _compose(yaml.CBaseLoader(content), source)
+        with collector_paused():
+            documents = _compose(yaml.CBaseLoader(content), source)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
@@ -75,7 +78,7 @@ def _compose(parser: Any, source: str) -> list[Node]:
                 outer.append(siblings)
                 siblings = node.children
                 if len(outer) > MAX_DEPTH:
-                    problem = f"nested too deeply; the limit is {MAX_DEPTH} levels"
+                    problem = TOO_DEEP
         elif isinstance(event, yaml.CollectionEndEvent):
             siblings = outer.pop()
             continue
@@ -93,6 +96,8 @@ def _compose(parser: Any, source: str) -> list[Node]:
 
 
 def _syntax_message(error: Any, content: bytes) -> str:
+    if "nesting depth" in error.problem:  # libyaml looks ahead, so it can get there first
+        return TOO_DEEP
     message = f"not valid YAML: {error.problem}"
     if error.context_mark:
         message += f", {error.context} on line {error.context_mark.line + 1}"

@@ -1,0 +1,106 @@
+"""Importing scheduler configs, which needs neither torch nor diffusers."""
+
+import json
+import math
+
+import pytest
+
+import schedreg
+from schedreg import ConfigError
+from schedreg.diffusers import from_config
+from tests.support import REFERENCE, assert_matches
+
+SD = {"beta_schedule": "scaled_linear", "beta_start": 0.00085, "beta_end": 0.012}
+SDXL = SD | {"timestep_spacing": "leading", "steps_offset": 1}
+EULER, FLOW = "EulerDiscreteScheduler", "FlowMatchEulerDiscreteScheduler"
+DPM, UNIPC = "DPMSolverMultistepScheduler", "UniPCMultistepScheduler"
+ZERO_SNR = {"rescale_betas_zero_snr": True}
+
+CASES = [
+    ("DDPMScheduler", {}, 50, "train", "linear/ddpm-1"),
+    ("DDPMScheduler", {"beta_schedule": "sigmoid"}, 50, "train", "sigmoid/raw-1"),
+    ("CogVideoXDDIMScheduler", ZERO_SNR, 50, "train", "shift/beta-cogvideox-alphas-cumprod-1"),
+    ("LCMScheduler", {}, 4, "sample", "timestep_spacing/lcm-timesteps-1"),
+    (EULER, SDXL, 30, "sample", "timestep_spacing/sdxl-leading-1"),
+    (EULER, SDXL | {"use_karras_sigmas": True}, 20, "sample", "karras/sdxl-euler-1"),
+    (DPM, SD | {"lambda_min_clipped": -math.inf}, 25, "sample", "timestep_spacing/dpm-linspace-1"),
+    ("EDMEulerScheduler", {"sigma_max": 700}, 25, "sample", "karras/svd-1"),
+    (FLOW, {"shift": 3.0}, 28, "sample", "flow_linear/sd3-1"),
+    (UNIPC, {"use_flow_sigmas": True, "flow_shift": 5.0}, 30, "sample", "flow_linear/unipc-wan-1"),
+]
+
+
+@pytest.mark.parametrize(("name", "settings", "steps", "part", "case"), CASES)
+def test_the_command_and_the_function_give_recorded_numbers(
+    cli, write, name, settings, steps, part, case
+):
+    config = {"_class_name": name, "_diffusers_version": "0.30.0", "clip_sample": False, **settings}
+    path = write(json.dumps(config), "scheduler_config.json")
+    status, text, _ = cli("import", path, "--steps", steps)
+    assert (status, len(text.splitlines()) < 25) == (0, True)
+    imported = from_config(config, steps)
+    assert schedreg.loads(text) == from_config(path, steps) == imported
+    expected = REFERENCE[case] | {"rtol": max(REFERENCE[case]["rtol"], 1e-5)}
+    assert_matches(imported[part], expected)
+
+
+def test_flux_needs_and_uses_the_sequence_length():
+    config = {"_class_name": FLOW, "shift": 3.0, "use_dynamic_shifting": True}
+    with pytest.raises(ConfigError, match="--seq-len"):
+        from_config(config, 28)
+    experiment = from_config(config, 28, seq_len=1024)
+    assert list(experiment) == ["sample"]
+    assert_matches(experiment["sample"], REFERENCE["resolution_shift/flux-pipeline-1"])
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "steps", "remark"),
+    [
+        ("PNDMScheduler", {}, 20, "repeats"),
+        ("HeunDiscreteScheduler", {}, 20, "repeats"),
+        ("DEISMultistepScheduler", {}, 20, "non-zero end"),
+        (EULER, {"final_sigmas_type": "sigma_min"}, 20, "non-zero end"),
+        (EULER, {"timestep_spacing": "trailing"}, 61, "exact grid"),
+        (EULER, ZERO_SNR, 20, "keeps rising"),
+    ],
+)
+def test_the_output_says_what_it_leaves_out(cli, write, name, settings, steps, remark):
+    path = write(json.dumps({"_class_name": name, **settings}))
+    lines = cli("import", path, "--steps", steps).out.splitlines()
+    assert remark in " ".join(line[2:] for line in lines if line.startswith("# "))
+    assert from_config(path, steps)["sample"].steps == steps
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "culprit"),
+    [
+        ("DDPMWuerstchenScheduler", {}, "_class_name: 'DDPMWuerstchenScheduler' is not supported"),
+        (None, {}, "_class_name: missing"),
+        (FLOW, {"invert_sigmas": True}, "invert_sigmas"),
+        (EULER, {"interpolation_type": "log_linear"}, "interpolation_type"),
+        (EULER, {"beta_schedule": "sigmoid"}, "beta_schedule"),
+        (EULER, {"timestep_spacing": "trailng"}, "timestep_spacing.*did you mean trailing"),
+        (EULER, {"use_karas_sigmas": True}, "use_karas_sigmas.*did you mean use_karras_sigmas"),
+        (EULER, {"use_karras_sigmas": True, "use_beta_sigmas": True}, "use_beta_sigmas"),
+        (EULER, {"trained_betas": [0.1, 0.2]}, "trained_betas"),
+        (EULER, {"beta_end": True}, "beta_end"),
+        (DPM, {"lambda_min_clipped": -3, "timestep_spacing": "trailing"}, "lambda_min_clipped"),
+        (DPM, {"use_flow_sigmas": True, "use_karras_sigmas": True}, "use_flow_sigmas"),
+    ],
+)
+def test_what_cannot_be_expressed_is_refused_by_name(write, name, settings, culprit):
+    path = write(json.dumps({"_class_name": name, **settings}, indent=1), "config.json")
+    with pytest.raises(ConfigError, match=rf"config.json:\d+:\d+: {culprit}"):
+        from_config(path, 10)
+
+
+@pytest.mark.parametrize("steps", [0, True, 2.5, 10**9])
+def test_bad_step_counts(steps):
+    with pytest.raises(ConfigError, match="^steps: must be a whole number"):
+        from_config({"_class_name": EULER}, steps)
+
+
+def test_a_scheduler_inside_a_hydra_config(cli, write):
+    text = "n: ${x}\nnoise: {_target_: diffusers.DDIMScheduler, num_train_timesteps: 100}"
+    out = cli("import", write(text), "--key", "noise", "--steps", 4).out
+    assert schedreg.loads(out)["sample"].timesteps.tolist() == [75, 50, 25, 0]
