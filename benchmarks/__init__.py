@@ -1,0 +1,1 @@
+"""Run with `python -m benchmarks [peers] [types] [commands]` from the top of the checkout."""
