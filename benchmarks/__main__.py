@@ -1,8 +1,10 @@
+import compileall
 import os
 import platform
 import sys
 from importlib.metadata import PackageNotFoundError, version
 
+import schedreg
 from benchmarks import catalogue, commands, peers
 
 PARTS = {"peers": peers.main, "types": catalogue.main, "commands": commands.main}
@@ -10,6 +12,8 @@ PARTS = {"peers": peers.main, "types": catalogue.main, "commands": commands.main
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
 
+# As pip does on installing; a checkout would otherwise pay for compiling in every process.
+compileall.compile_dir(os.path.dirname(schedreg.__file__), quiet=1)
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores", end="")
 for package in ("numpy", "pydantic", "torch", "diffusers", "hydra-core"):
     try:

@@ -27,7 +27,9 @@ def install_bystanders(site):
     for number in range(300):
         folder = site / f"other{number}-1.0.dist-info"
         folder.mkdir(parents=True)
-        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: other{number}\nVersion: 1.0\n")
+        (folder / "METADATA").write_text(
+            f"Metadata-Version: 2.1\nName: other{number}\nVersion: 1.0\n"
+        )
         (folder / "entry_points.txt").write_text(f"[console_scripts]\nother{number} = other:main\n")
 
 

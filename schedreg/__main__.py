@@ -1,5 +1,4 @@
-import sys
+from schedreg.cli import start
 
-from schedreg.cli import main
-
-sys.exit(main())
+if __name__ == "__main__":
+    start()

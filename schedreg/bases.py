@@ -8,7 +8,7 @@ from pydantic_core import core_schema
 from schedreg.config import MAX_STEPS, ScheduleConfig, Scope, final_kind, parse
 from schedreg.errors import ConfigError
 from schedreg.evaluation import evaluate
-from schedreg.kinds import Kind, obeys_rule
+from schedreg.kinds import Kind, margin
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
@@ -91,7 +91,7 @@ class SigmaConfig(ScheduleConfig):
             raise ConfigError(f"missing; {self.type} needs the training betas here", "model")
         try:
             schedule = built_model(self.model)
-            if not obeys_rule(schedule.values, "beta"):
+            if not margin(schedule.values, "beta") > 0:
                 raise ConfigError("rounds a beta to 0 or 1; use more places, or auto", "decimals")
             return schedule.sigmas
         except ConfigError as error:

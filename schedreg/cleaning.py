@@ -82,6 +82,8 @@ def clean(cls: type[BaseModel], data: Any) -> Any:
             cleaned[rule.key] = value
         elif type(value) is str and value in rule.choices:
             cleaned[rule.key] = rule.choices[value]
+        elif type(value) in (dict, list) and not rule.numbers:
+            cleaned[rule.key] = value  # nested configs are cleaned as their turn comes
         else:
             cleaned[rule.key] = _clean_value(_plain_member(data, written, 0), rule)
     return cleaned

@@ -1,13 +1,23 @@
 """From a valid config to a `Schedule`: compute, transform, check, round."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from schedreg.config import Config, ScheduleConfig, blame
 from schedreg.errors import ConfigError, SchedregError, cause, warn
-from schedreg.kinds import FEWEST_STEPS, RULES, Kind, close, find_fault, levels_of, obeys_rule
+from schedreg.kinds import (
+    FEWEST_STEPS,
+    RULES,
+    Kind,
+    close,
+    find_fault,
+    levels_of,
+    margin,
+    obeys_rule,
+)
 from schedreg.maths import Array, timesteps_of
 from schedreg.rounding import round_automatically, round_exactly, round_schedule
 from schedreg.schedule import Schedule
@@ -21,49 +31,55 @@ def evaluate(config: ScheduleConfig) -> Schedule:
     """Build the schedule that `config` describes."""
     # Every result is checked instead, which names the parameter where NumPy would name a ufunc.
     with np.errstate(all="ignore"):
-        table = config._model_table()
-        exact, kind = _compute(config)
-        values, places = _round(config, exact, kind, has_model=table is not None)
+        kind, table, places = config.kind, config._model_table(), config.decimals
+        exact, room = _run(config, kind, config.steps, config.compute)
+        if config.transforms:
+            exact, room, kind = _transform(config, exact, room)
+        if places == "auto":
+            declared = config.auto_decimals if table is None and not config.transforms else None
+            values, places = round_automatically(exact, kind, declared, room)
+        else:
+            values = exact if places is None else _round_as_told(config, exact, kind, places, room)
         if table is None or kind != "sigma":
             return Schedule(values, kind, places, config)
-        timesteps = timesteps_of(exact[:-1], table)
+        levels = exact[:-1]
+        timesteps = timesteps_of(levels, table)
         if places is not None:
             timesteps = round_exactly(timesteps, TIMESTEP_PLACES, len(table))
-        caveat = None
-        if stray := outside_table(exact[:-1], table):
-            caveat = f"{stray}, so timesteps are clamped; keep sigma_min and sigma_max within it"
-        return Schedule(values, kind, places, config, timesteps, caveat)
+    if stray := outside_table(levels, table):
+        stray += ", so timesteps are clamped; keep sigma_min and sigma_max within it"
+    return Schedule(values, kind, places, config, timesteps, stray)
 
 
 def outside_table(levels: Array, table: Array) -> str | None:
     """A complaint if falling `levels` reach outside a model's rising `table`."""
-    if levels[0] <= table[-1] * TABLE_MARGIN and levels[-1] * TABLE_MARGIN >= table[0]:
+    first, last, top, bottom = levels.item(0), levels.item(-1), table.item(-1), table.item(0)
+    if first <= top * TABLE_MARGIN and last * TABLE_MARGIN >= bottom:
         return None
     return (
-        f"the levels run from {levels[0]:.6g} to {levels[-1]:.6g}, outside the model's table "
-        f"of {table[-1]:.6g} to {table[0]:.6g}"
+        f"the levels run from {first:.6g} to {last:.6g}, outside the model's table "
+        f"of {top:.6g} to {bottom:.6g}"
     )
 
 
-def _compute(config: ScheduleConfig) -> tuple[Array, Kind]:
+def _transform(config: ScheduleConfig, values: Array, room: float) -> tuple[Array, float, Kind]:
     kind = config.kind
-    values = _run(config, kind, config.steps, config.compute)
     for index, transform in enumerate(config.transforms):
-        levels, given = levels_of(values, kind), kind
+        apply = partial(transform.apply, levels_of(values, kind), kind)
         kind = transform.result_kind or kind
         try:
-            values = _run(transform, kind, None, transform.apply, levels, given)
+            values, room = _run(transform, kind, None, apply)
         except ConfigError as error:
             raise error.under("transforms", index) from None
-    return values, kind
+    return values, room, kind
 
 
 def _run(
-    config: Config, kind: Kind, count: int | None, method: Callable[..., Any], *arguments: Any
-) -> Array:
-    """Call a plugin's method and check its answer. The result is our own array, final 0 and all."""
+    config: Config, kind: Kind, count: int | None, method: Callable[[], Any]
+) -> tuple[Array, float]:
+    """Call a plugin's method and check its answer. Return the whole schedule and its margin."""
     try:
-        levels = np.asarray(method(*arguments))
+        levels = np.asarray(method())
     except SchedregError:
         raise
     except ArithmeticError as error:
@@ -79,9 +95,10 @@ def _run(
     if len(levels) < FEWEST_STEPS[kind]:
         raise _unsound(config, kind, f"{len(levels)} values are too few")
     values = close(levels, kind)
-    if not obeys_rule(values, kind):
+    room = margin(values, kind)
+    if not room > 0:
         raise _unsound(config, kind, find_fault(values, kind).message)
-    return values
+    return values, room
 
 
 def _unsound(config: Config, kind: Kind, fault: str) -> SchedregError:
@@ -90,19 +107,13 @@ def _unsound(config: Config, kind: Kind, fault: str) -> SchedregError:
     return ConfigError(f"{config.type} gives an unusable schedule: {fault}; {config.advice}")
 
 
-def _round(
-    config: ScheduleConfig, exact: Array, kind: Kind, has_model: bool
-) -> tuple[Array, int | None]:
-    places = config.decimals
-    if places == "auto":
-        declared = None if has_model or config.transforms else config.auto_decimals
-        return round_automatically(exact, kind, declared)
-    if places is None:
-        return exact, None
-    values, sound = round_schedule(exact, kind, places)
+def _round_as_told(
+    config: ScheduleConfig, exact: Array, kind: Kind, places: int, room: float
+) -> Array:
+    values, sound = round_schedule(exact, kind, places, room)
     if not sound:
         fault = "the last beta becomes 1"
         if not obeys_rule(values, kind):
             fault = find_fault(values, kind).message
         warn(f"{config.type} at {places} decimals: {fault}; `decimals: auto` avoids this")
-    return values, places
+    return values

@@ -26,7 +26,8 @@ class Fault(NamedTuple):
 
 def close(levels: Array, kind: Kind) -> Array:
     """A new float64 array of the whole schedule: sigma and flow levels gain their final 0."""
-    values = np.zeros(len(levels) + (kind != "beta"))
+    values = np.empty(len(levels) + (kind != "beta"))
+    values[-1] = 0.0
     values[: len(levels)] = levels
     return values
 
@@ -36,16 +37,27 @@ def levels_of(values: Array, kind: Kind) -> Array:
     return values if kind == "beta" else values[:-1]
 
 
-def obeys_rule(values: Array, kind: Kind) -> bool:
-    """Whether a whole schedule is sound. NaN fails every comparison here."""
+def margin(values: Array, kind: Kind) -> float:
+    """How near a whole schedule is to breaking its rule: above 0 only if it obeys.
+
+    For levels that is the smallest fall, the last one to 0 included. For betas it is the least
+    distance to 0 or 1, a last beta of exactly 1 aside. A NaN anywhere gives NaN or 0.
+    """
+    # On a short array, `argmin` takes a tenth of the time of `min`. It stops at a NaN.
     if kind == "beta":
-        return bool(values.min() > 0 and values[:-1].max() < 1 and values[-1] <= 1)
+        betas = values[:-1] if values.item(-1) == 1 else values
+        return float(min(betas.item(betas.argmin()), 1 - betas.item(betas.argmax())))
     top = values.item(0)
     if not (top <= 1 if kind == "flow" else top < math.inf):
-        return False
-    # Falling all the way to the final 0 makes the levels positive too.
-    falls = values[1:] < values[:-1]
-    return bool(falls.item(falls.argmin()))
+        return 0.0
+    falls = values[:-1] - values[1:]
+    smallest: float = falls.item(falls.argmin())
+    return smallest
+
+
+def obeys_rule(values: Array, kind: Kind) -> bool:
+    with np.errstate(all="ignore"):
+        return margin(values, kind) > 0
 
 
 def find_fault(values: Array, kind: Kind) -> Fault:

@@ -18,8 +18,8 @@ def indices(count: int) -> Array:
 
 def ramp(count: int, endpoint: bool = True) -> Array:
     """i / (count - 1), from 0 to 1; or i / count, which stops short of 1. One point is 0."""
-    points = indices(count)
-    points /= float(max(count - 1, 1) if endpoint else count)
+    points = np.arange(count, dtype=np.float64)
+    points /= float(count - 1 if endpoint and count > 1 else count)
     return points
 
 

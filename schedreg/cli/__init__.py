@@ -1,5 +1,6 @@
 """The `schedreg` command."""
 
+import gc
 import io
 import os
 import sys
@@ -7,12 +8,25 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from schedreg.cli.arguments import parse_arguments
 from schedreg.cli.terminal import FINE, report, say
 from schedreg.errors import SchedregError
 
 _INTERRUPTED = 130
+
+
+def start() -> NoReturn:
+    """Run the command as a process."""
+    # Start-up makes many objects and no garbage, and on exit the system frees all. Collecting at
+    # either time would take a sixth of a short run.
+    gc.set_threshold(200_000)
+    # Nothing here multiplies matrices, so NumPy need not start a thread on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
