@@ -84,6 +84,7 @@ def test_the_output_says_what_it_leaves_out(cli, write, name, settings, steps, r
         (EULER, {"use_karras_sigmas": True, "use_beta_sigmas": True}, "use_beta_sigmas"),
         (EULER, {"trained_betas": [0.1, 0.2]}, "trained_betas"),
         (EULER, {"beta_end": True}, "beta_end"),
+        (EULER, {"beta_end": None, "use_karras_sigmas": None}, "beta_end: .* got null$"),
         (DPM, {"lambda_min_clipped": -3, "timestep_spacing": "trailing"}, "lambda_min_clipped"),
         (DPM, {"use_flow_sigmas": True, "use_karras_sigmas": True}, "use_flow_sigmas"),
     ],

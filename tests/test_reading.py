@@ -85,6 +85,8 @@ MISTAKES = [
     ("{type: karras, steps: 9, rho:3}", "1:26: rho:3: put a space after the colon"),
     (LIST + "[14,6, 3,5]", "2:10: values: write a decimal point"),
     (LIST + "\n- 3\n- 4", "4:3: values.1: the value at index 1"),
+    (f"```yaml\n{HEAD}```", "delete the Markdown fence"),
+    ('// mine\n{"type": "karras"}', "a comment starts with #"),
     (HEAD + "---", "3:1: a second document"),
     ("# nothing\n", "holds no config"),
     ("exp.yaml", "expected a mapping"),

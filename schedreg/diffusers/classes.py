@@ -13,9 +13,9 @@ _SPACING = {"timestep_spacing", "steps_offset"}
 _CONVERSIONS = {"use_karras_sigmas", "use_exponential_sigmas", "use_beta_sigmas"}
 # The conversions read the bounds even in classes that do not declare them.
 _CONVERTING = _CONVERSIONS | {"sigma_min", "sigma_max"}
-_DYNAMIC = {"use_dynamic_shifting", "time_shift_type"}
-_DYNAMIC |= {"base_image_seq_len", "max_image_seq_len", "base_shift", "max_shift"}
-_SOLVER = _BETAS | _CONVERTING | _DYNAMIC | {"use_flow_sigmas", "flow_shift"}
+DYNAMIC_SHIFT = {"use_dynamic_shifting", "time_shift_type"}
+DYNAMIC_SHIFT |= {"base_image_seq_len", "max_image_seq_len", "base_shift", "max_shift"}
+_SOLVER = _BETAS | _CONVERTING | DYNAMIC_SHIFT | {"use_flow_sigmas", "flow_shift"}
 _ENDING = {"final_sigmas_type"}
 _LATENT_BETAS = {"beta_start": 0.00085, "beta_end": 0.012}
 
@@ -107,7 +107,7 @@ CLASSES = {
     "FlowMatchEulerDiscreteScheduler": Rules(
         "flow",
         _CONVERTING
-        | _DYNAMIC
+        | DYNAMIC_SHIFT
         | {"num_train_timesteps", "shift", "shift_terminal", "invert_sigmas"},
     ),
 }

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from schedreg.cleaning import clean
 from schedreg.config import MAX_STEPS
-from schedreg.diffusers.classes import CARRIED_KEY, CLASSES, INERT
+from schedreg.diffusers.classes import CARRIED_KEY, CLASSES, DYNAMIC_SHIFT, INERT
 from schedreg.errors import ConfigError, Problem, listing, nearest, warn
 from schedreg.explaining import explain, show
 
@@ -87,7 +87,9 @@ def class_name(config: dict[str, Any]) -> str:
 def read_settings(config: dict[str, Any], name: str) -> Settings:
     rules = CLASSES[name]
     given = {
-        key: value for key, value in config.items() if key in rules.reads and value is not None
+        key: value
+        for key, value in config.items()
+        if key in rules.reads and not (value is None and _may_be_null(key, config))
     }
     try:
         settings = Settings.model_validate(clean(Settings, {**rules.defaults, **given}))
@@ -97,6 +99,17 @@ def read_settings(config: dict[str, Any], name: str) -> Settings:
     if len(chosen := [flag for flag in flags if getattr(settings, flag)]) > 1:
         raise ConfigError(f"cannot be true along with {chosen[0]}; choose one", chosen[1])
     return settings
+
+
+def _may_be_null(key: str, config: dict[str, Any]) -> bool:
+    """Whether diffusers would read a null here as false, or never read it."""
+    if key in ("beta_start", "beta_end"):
+        return bool(config.get("trained_betas")) or "cos" in str(config.get("beta_schedule"))
+    if key in DYNAMIC_SHIFT:
+        return not config.get("use_dynamic_shifting")
+    if key == "flow_shift":
+        return not config.get("use_flow_sigmas")
+    return Settings.model_fields[key].annotation is bool
 
 
 def check_keys(config: dict[str, Any]) -> None:

@@ -19,6 +19,13 @@ MAX_BYTES = 8 * 2**20
 MAX_VALUES = 150_000
 TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 
+_HINTS = {
+    r" *\t": "indent with spaces, not a tab",
+    r"\s*```": "delete the Markdown fence",
+    r"\s*(//|/\*)": "a comment starts with #",
+    r"\s*[\w-]+:[^\s:]": "put a space after the colon",
+}
+
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -106,14 +113,9 @@ def _syntax_message(error: Any, content: bytes) -> str:
     lines = (
         content.decode(errors="replace").lstrip("\ufeff").splitlines()[max(last - 1, 0) : last + 1]
     )
-    for line in reversed(lines):
-        if re.match(r" *\t", line):
-            return f"{message}; indent with spaces, not a tab"
-        if complaint := invisible_character(line):
-            return f"{message}; {complaint}"
-    if any(re.match(r"\s*[\w-]+:[^\s:]", line) for line in lines):
-        return f"{message}; put a space after the colon"
-    return message
+    hints = [invisible_character(line) for line in lines]
+    hints += [hint for start, hint in _HINTS.items() for line in lines if re.match(start, line)]
+    return "; ".join([message, *filter(None, hints)][:2])
 
 
 def _place(source: str, mark: Any) -> str:
