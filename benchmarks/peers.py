@@ -48,24 +48,17 @@ def against_torch():
         sigmas = (a + torch.linspace(0, 1, steps) * (b - a)) ** rho
         return torch.cat([sigmas, sigmas.new_zeros([1])]).round(decimals=4).tolist()
 
-    for steps, target in ((18, 1.5), (50, 1.5), (500, 1.2), (1000, 1.2)):
-        report(
-            f"mapping to list, {steps:,} steps",
-            "the formula in torch",
-            target,
-            lambda k, steps=steps: ours(steps, k).tolist(),
-            lambda k, steps=steps: formula(steps, 0.002, 80 * k),
-        )
+    as_lists("the formula in torch", formula, {18: 1.5, 50: 1.5, 500: 1.2, 1000: 1.2})
 
 
-def against_the_loop():
-    for steps, target in ((50, 1), (1000, 8), (100_000, 8)):
+def as_lists(peer, function, targets):
+    for steps, target in targets.items():
         report(
             f"mapping to list, {steps:,} steps",
-            "a loop with `round`",
+            peer,
             target,
             lambda k, steps=steps: ours(steps, k).tolist(),
-            lambda k, steps=steps: scalar_loop(steps, 0.002, 80 * k),
+            lambda k, steps=steps: function(steps, 0.002, 80 * k),
         )
 
 
@@ -106,16 +99,17 @@ def against_hydra(folder):
 
 def main():
     heading("work", "peer", "schedreg", "peer's time", "our speed", "target")
+    # First, since the peers' imports fragment the heap and both sides then time page faults.
+    million = (lambda k: ours(10**6, k), lambda k: bare_numpy(10**6, 0.002, 80 * k))
+    report("1,000,000 steps", "NumPy with no checks", 1 / 1.5, *million)
     if find_spec("torch"):
         against_torch()
-    against_the_loop()
+    as_lists("a loop with `round`", scalar_loop, {50: 1, 1000: 8, 100_000: 8})
     if find_spec("diffusers"):
         against_diffusers()
     if find_spec("hydra"):
         with tempfile.TemporaryDirectory() as folder:
             against_hydra(Path(folder))
-    million = (lambda k: ours(10**6, k), lambda k: bare_numpy(10**6, 0.002, 80 * k))
-    report("1,000,000 steps", "NumPy with no checks", 1 / 1.5, *million)
     work, command = "`schedreg build FILE`", process(SCHEDREG, "build", "configs/karras.yaml")
     imports = process(sys.executable, "-c", IMPORTS)
     report(work, "importing our dependencies", 1 / 1.3, command, imports, rounds=21)

@@ -54,7 +54,7 @@ def _validate_model(value: Any, info: ValidationInfo) -> Any:
     else:
         scope = Scope.of(info)
         resolve = scope.resolve_model
-        model = resolve(value) if resolve else parse(ScheduleConfig, value, scope)
+        model = resolve(value) if resolve else parse(BetaConfig, value, scope)
         kind = final_kind(model.kind, model.transforms) if model.kind == "beta" else model.kind
     if kind != "beta":
         raise ConfigError(f"is a {kind} schedule; give the betas that the network was trained with")

@@ -201,7 +201,7 @@ def parse(base: type[ConfigT], data: Any, scope: Scope) -> ConfigT:
 def _validate(base: type[ConfigT], cls: type[Config], data: Any, scope: Scope) -> ConfigT:
     if base not in cls.__mro__:
         wanted = getattr(base, "kind", base.role)
-        raise ConfigError(f"{type_name(cls)} is not a {wanted} type; choose one that is", "type")
+        raise ConfigError(f"{type_name(cls)} is not a {wanted} type; see `schedreg list`", "type")
     try:
         config: ConfigT = cls.__pydantic_validator__.validate_python(data, context=scope)
     except ValidationError as error:

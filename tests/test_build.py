@@ -68,7 +68,7 @@ def test_keywords_leave_the_given_config_alone():
         ({"type": "shift"}, "type: shift is a transform"),
         ({"STEPS": 3}, "STEPS: steps is given twice"),
         ({"sweep": {"rho": [1]}}, "schedreg.load"),
-        ({"model": KARRAS}, "model: is a sigma schedule"),
+        ({"model": KARRAS}, "model.type: karras is not a beta type"),
         ({"model": build(KARRAS)}, "model: is a sigma schedule"),
         ({"model": "train"}, "model: expected a mapping"),
         ({"model": SD | {"powr": 1}}, "model.powr: unknown key for scaled_linear"),
@@ -120,8 +120,10 @@ def test_arrays_and_schedules_work_as_lists():
 def test_a_mapping_that_contains_itself():
     config = dict(KARRAS)
     config["model"] = config
-    with pytest.raises(ConfigError, match="contain itself"):
+    with pytest.raises(ConfigError, match="not a beta type"):
         build(config)
+    with pytest.raises(ConfigError, match="contain itself"):
+        build(MappingProxyType(config))
 
 
 def test_a_path_must_hold_one_schedule():

@@ -95,6 +95,20 @@ def test_what_cannot_be_expressed_is_refused_by_name(write, name, settings, culp
         from_config(path, 10)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "first"),
+    [
+        (EULER, SD | {"use_karras_sigmas": True}, 14.614641),
+        (EULER, SD | {"use_karras_sigmas": True, "timestep_spacing": "trailing"}, 14.614641),
+        (DPM, SD | {"use_beta_sigmas": True, "sigma_max": 9}, 9),
+        ("EDMEulerScheduler", {"rho": 3}, 80),
+        (FLOW, {"use_karras_sigmas": True}, 1),
+    ],
+)
+def test_one_step_starts_at_the_top(name, settings, first):
+    assert from_config({"_class_name": name, **settings}, 1)["sample"] == pytest.approx([first, 0])
+
+
 @pytest.mark.parametrize("steps", [0, True, 2.5, 10**9])
 def test_bad_step_counts(steps):
     with pytest.raises(ConfigError, match="^steps: must be a whole number"):

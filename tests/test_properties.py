@@ -62,7 +62,8 @@ def promised_steps(config):
 
 
 @pytest.mark.parametrize("cls", SCHEDULES, ids=lambda cls: cls.__name__)
-def test_any_config_is_sound_or_refused_by_name(cls, rounds=60):
+def test_any_config_is_sound_or_refused_by_name(cls):
+    rounds = 60
     rng, built = random.Random(cls.__name__), 0
     for transform in [
         None,

@@ -215,7 +215,8 @@ PIECES = [
 ]
 
 
-def test_fuzzed_files_raise_only_config_errors(rounds=3000):
+def test_fuzzed_files_raise_only_config_errors():
+    rounds = 3000
     rng, loaded = random.Random(3), 0
     texts = [
         (CONFIGS / f"{n}.yaml").read_text() for n in ("rho-sweep", "improved-ddpm", "cogvideox")
@@ -230,7 +231,8 @@ def test_fuzzed_files_raise_only_config_errors(rounds=3000):
     assert 0 < loaded < rounds
 
 
-def test_fuzzed_overrides_are_built_or_refused(cli, rounds=500):
+def test_fuzzed_overrides_are_built_or_refused(cli):
+    rounds = 500
     rng, statuses = random.Random(4), set()
     keys = ["sample", "train", "sweep", "model", "transforms", "0", "rho", "type", "schedules", ""]
     for _ in range(rounds):

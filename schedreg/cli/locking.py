@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from schedreg.cli.sources import build_all, read_source
-from schedreg.cli.terminal import FINE, FOUND, count, report, say
+from schedreg.cli.terminal import FINE, FOUND, count, progress, report, say
 from schedreg.config import ScheduleConfig
 from schedreg.errors import ConfigError, SchedregError
 from schedreg.files.disk import read_file, write_file
@@ -50,7 +50,7 @@ def _check(file: str, key: str | None) -> int:
     if locked is None:
         print(f"{source}: ok, {count(len(built), 'schedule')}, no lock")
         return FINE
-    if drift := list(find_drift(locked, built)):
+    if drift := list(find_drift(locked, progress(built, "comparing"))):
         print(*(f"{source}: {each}" for each in drift), sep="\n")
         say(f"If this is meant, run `schedreg lock {file}`.")
         return FOUND
@@ -69,7 +69,7 @@ def _lock(file: str, key: str | None) -> int:
         locked = _existing_lock(file)
     key = _key(key, locked, file)
     built, path = _build(content, source, key), lock_path(Path(file))
-    write_file(path, dump_lock(built, key))
+    write_file(path, dump_lock(progress(built, "locking"), key))
     print(f"{path}: locked {count(len(built), 'schedule')}")
     return FINE
 

@@ -47,8 +47,8 @@ def restore(scheduler: SchedulerT) -> SchedulerT:
 
 def _with_betas(scheduler: Any, name: str, schedule: Schedule) -> Any:
     rules = CLASSES[name]
-    if "trained_betas" not in rules.reads or _is_flow(scheduler, rules):
-        kind = "flow" if _is_flow(scheduler, rules) else "sigma"
+    kind = _kind_of_levels(scheduler, rules)
+    if "trained_betas" not in rules.reads or kind == "flow":
         raise ConfigError(f"this {name} has no betas; give it a {kind} schedule")
     betas = schedule.values.copy()
     if betas[-1] == 1 and rules.family in ("euler", "solver"):  # they need a finite last sigma
@@ -90,9 +90,9 @@ def _with_levels(scheduler: Any, name: str, schedule: Schedule) -> Any:
     return applied
 
 
-def _is_flow(scheduler: Any, rules: Rules) -> bool:
+def _kind_of_levels(scheduler: Any, rules: Rules) -> str:
     uses_flow = rules.family == "solver" and scheduler.config.get("use_flow_sigmas")
-    return rules.family == "flow" or bool(uses_flow)
+    return "flow" if rules.family == "flow" or uses_flow else "sigma"
 
 
 def _check_fit(scheduler: Any, name: str, rules: Rules, schedule: Schedule) -> None:
@@ -101,7 +101,7 @@ def _check_fit(scheduler: Any, name: str, rules: Rules, schedule: Schedule) -> N
             f"{name} picks its own timesteps, so it takes only a beta schedule; use "
             "DPMSolverMultistepScheduler (with solver_order=1 it is DDIM) or EulerDiscreteScheduler"
         )
-    wanted = "flow" if _is_flow(scheduler, rules) else "sigma"
+    wanted = _kind_of_levels(scheduler, rules)
     if schedule.kind != wanted:
         mend = "add the to_flow transform" if wanted == "flow" else "use a flow-matching scheduler"
         raise ConfigError(f"this {name} runs {wanted} schedules, not {schedule.kind} ones; {mend}")

@@ -11,8 +11,9 @@ import yaml
 from schedreg.cleaning import plain
 from schedreg.config import MAX_STEPS, ScheduleConfig, parse
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
+from schedreg.diffusers.job import Data
 from schedreg.diffusers.settings import check_keys, class_name, read_settings
-from schedreg.diffusers.translation import Data, Translation
+from schedreg.diffusers.translation import translate
 from schedreg.errors import ConfigError, Problem
 from schedreg.explaining import show
 from schedreg.files.disk import read_file
@@ -94,8 +95,7 @@ def _import(config: Any, steps: int | None, seq_len: int | None) -> Imported:
     check_keys(config)
     carried = config.get(CARRIED_KEY)
     settings = read_settings(config, name)
-    translation = Translation(settings, CLASSES[name], None if carried else steps, seq_len)
-    schedules, notes = translation.schedules, translation.notes
+    schedules, notes = translate(settings, CLASSES[name], None if carried else steps, seq_len)
     if carried:
         schedules["sample"] = _carried(carried, steps, has_model="train" in schedules)
         notes.append("`sample` is the schedule that schedreg.diffusers.apply gave this scheduler.")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from schedreg.bases import BetaConfig
 from schedreg.cleaning import plain
 from schedreg.config import ScheduleConfig, Scope, parse
 from schedreg.errors import (
@@ -174,7 +175,7 @@ class _Loader:
 
     def _resolve_model(self, value: Any) -> ScheduleConfig:
         if not isinstance(value, str) or self.is_lone:
-            return self._shared(parse(ScheduleConfig, value, self.scope))
+            return self._shared(parse(BetaConfig, value, self.scope))
         if value not in self.entries:
             raise ConfigError(f"no schedule is named {show(value)}; {suggest(value, self.entries)}")
         if value in self.chain or len(self.chain) > _LONGEST_MODEL_CHAIN:

@@ -80,7 +80,8 @@ def assert_agrees(name, scheduler, experiment):
 
 @pytest.mark.filterwarnings("ignore:the levels run from")
 @pytest.mark.parametrize("name", CLASSES)
-def test_imports_agree_with_diffusers(name, rounds=120):
+def test_imports_agree_with_diffusers(name):
+    rounds = 120
     rng, compared = random.Random(name), 0
     for _ in range(rounds):
         config = {

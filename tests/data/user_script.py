@@ -1,0 +1,49 @@
+"""A user's script, which must pass mypy --strict against the installed package."""
+
+from typing import Literal
+
+import numpy as np
+import pydantic
+
+import schedreg
+from schedreg.schedules import Karras, ScaledLinear
+
+
+@schedreg.register
+class Halving(schedreg.SigmaConfig):
+    type: Literal["user.halving"] = "user.halving"
+    ratio: float = 0.5
+
+    def compute(self) -> list[float]:
+        return [80 * self.ratio**i for i in range(self.steps)]
+
+
+class Doubling(schedreg.TransformConfig):
+    kinds = ("sigma",)
+    type: Literal["user.doubling"] = "user.doubling"
+
+    def apply(self, values: schedreg.Array, kind: schedreg.Kind) -> schedreg.Array:
+        return 2 * values
+
+
+class Run(pydantic.BaseModel):
+    schedule: schedreg.ScheduleConfig
+
+
+def main() -> None:
+    config: Karras = Karras(steps=5, model=ScaledLinear(steps=1000)).replace(rho=3)
+    schedule: schedreg.Schedule = schedreg.build(Run(schedule=config).schedule)
+    first: float = schedule[0]
+    rest: list[float] = schedule[1:] + schedreg.karras_sigmas(5, 0.002, 80)
+    experiment = schedreg.diffusers.from_config({"_class_name": "DDIMScheduler"}, steps=4)
+    doubled = schedreg.build(Halving(steps=2, transforms=(Doubling(),)))
+    print(first, rest[-1], np.asarray(doubled), experiment["sample"].timesteps.max())
+
+    try:  # Strict mode reports an ignore that is not needed, so this shows that types are seen.
+        schedreg.biuld()  # type: ignore[attr-defined]
+    except AttributeError:
+        Karras(steps="5")  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    main()
