@@ -118,7 +118,9 @@ class BoundedSigmaConfig(SigmaConfig):
         else:
             table = self.model_sigmas()
             low, high = table.item(0), table.item(-1)
-        low, high = self.sigma_min or low, self.sigma_max or high
+        return self._ordered(self.sigma_min or low, self.sigma_max or high)
+
+    def _ordered(self, low: float, high: float) -> tuple[float, float]:
         if low >= high:
             raise ConfigError(
                 f"sigma_min ({low:.9g}) must be below sigma_max ({high:.9g}); swap or change them",
@@ -133,6 +135,8 @@ class BoundedSigmaConfig(SigmaConfig):
     @model_validator(mode="after")
     def _check_bounds(self) -> Any:
         # A bound from a model has to wait for the build, since validation computes nothing.
-        if self.model is None:
+        if self.sigma_min and self.sigma_max:
+            self._ordered(self.sigma_min, self.sigma_max)
+        elif self.model is None:
             self.bounds()
         return self

@@ -113,7 +113,7 @@ def _clean_value(value: Any, rule: _Rule) -> Any:
 
 @cache
 def _rules(cls: type[BaseModel]) -> dict[Any, _Rule]:
-    rules = {}
+    rules: dict[Any, _Rule] = {}
     for name, field in cls.model_fields.items():
         parts = list(_parts(field.annotation))
         words = [part for part in (*parts, field.default) if isinstance(part, str)]
@@ -122,7 +122,7 @@ def _rules(cls: type[BaseModel]) -> dict[Any, _Rule]:
         takes_text = str in parts and name != "type"
         choices = {} if takes_text else {canonical(word): word for word in words}
         rule = _Rule(field.alias or name, numbers, takes_text, choices)
-        rules[canonical(name)] = rules[canonical(rule.key)] = rules[rule.key] = rule
+        rules = dict.fromkeys(map(canonical, (name, rule.key)), rule) | rules | {rule.key: rule}
     return rules
 
 

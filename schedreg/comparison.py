@@ -51,8 +51,7 @@ def _log_snr_differences(a: Array, b: Array) -> Iterator[str]:
     """Compare at equal progress from noisiest to cleanest, which suits any kinds and lengths."""
     if (a[0] == -np.inf) != (b[0] == -np.inf):
         yield f"log-SNR: only the {'first' if a[0] == -np.inf else 'second'} reaches zero SNR"
-    # The shorter one's own levels are compared with the longer one's curve.
-    progress = ramp(min(len(a), len(b)))
+    progress = np.append(ramp(len(a)), ramp(len(b)))
     with np.errstate(invalid="ignore"):
         gaps = np.abs(np.interp(progress, ramp(len(a)), a) - np.interp(progress, ramp(len(b)), b))
     gaps[~np.isfinite(gaps)] = 0

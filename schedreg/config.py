@@ -21,7 +21,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import core_schema
+from pydantic_core import PydanticSerializationError, core_schema
 
 from schedreg.cleaning import clean, plain
 from schedreg.errors import ConfigError, PluginError, SchedregError, cause, nearest
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 MAX_STEPS = 10**7
 MAX_DECIMALS = 340  # enough for the smallest float
+NOT_PLAIN_DATA = "has a parameter that JSON cannot hold; use numbers, text and tuples"
 
 Role = Literal["schedule", "transform"]
 ConfigT = TypeVar("ConfigT", bound="Config")
@@ -103,11 +104,14 @@ class Config(BaseModel):
     def replace(self: ConfigT, **changes: Any) -> ConfigT:
         """A changed copy. Unlike `model_copy`, it is validated."""
         cls = self.__class__
-        return cls.model_validate(clean(cls, vars(self)) | clean(cls, changes))
+        return cls.model_validate(clean(cls, given_fields(self)) | clean(cls, changes))
 
     def to_dict(self) -> dict[str, Any]:
         """The config as plain data, with every default filled in."""
-        return self.model_dump(mode="json", by_alias=True)
+        try:
+            return self.model_dump(mode="json", by_alias=True)
+        except PydanticSerializationError as error:
+            raise blame(self.__class__, f"{NOT_PLAIN_DATA} ({error})") from error
 
 
 class TransformConfig(Config):
@@ -222,6 +226,12 @@ def _type_name(data: dict[Any, Any], role: Role) -> str:
     if misspelt := nearest("type", map(str, data), cutoff=0.7):
         raise ConfigError("unknown key; did you mean type?", misspelt)
     raise ConfigError(f"missing; name a {role} type from `schedreg list`", "type")
+
+
+def given_fields(config: Config) -> dict[str, Any]:
+    """A config's type, and the parameters that were not left to their defaults."""
+    given = {"type", *config.model_fields_set}
+    return {name: value for name, value in vars(config).items() if name in given}
 
 
 def type_name(cls: type[Config]) -> str:

@@ -4,7 +4,9 @@ import json
 from inspect import cleandoc
 from typing import Any, NamedTuple
 
-from schedreg.config import Config, ScheduleConfig, TransformConfig
+from pydantic import PydanticInvalidForJsonSchema
+
+from schedreg.config import NOT_PLAIN_DATA, Config, ScheduleConfig, TransformConfig, blame
 
 _BOUNDS = {"exclusiveMinimum": ">", "minimum": ">=", "exclusiveMaximum": "<", "maximum": "<="}
 _NOUNS = {"integer": "whole number", "boolean": "true or false", "string": "text", "array": "list"}
@@ -34,13 +36,22 @@ def kind_of(cls: type[Config]) -> str:
     return ",".join(kind for kind in ("beta", "sigma", "flow") if kind in cls.kinds)
 
 
+def json_schema(cls: type[Config]) -> dict[str, Any]:
+    try:
+        return cls.model_json_schema()
+    except PydanticInvalidForJsonSchema as error:
+        raise blame(cls, NOT_PLAIN_DATA) from error
+
+
 def parameters(cls: type[Config]) -> list[Parameter]:
     """The class's parameters, without those that every config has."""
-    schema = cls.model_json_schema()
+    schema = json_schema(cls)
     return [
         Parameter(
             name,
-            "required" if name in schema.get("required", ()) else _text(field.get("default")),
+            "required"
+            if name in schema.get("required", ())
+            else _text(field.get("default", "computed")),
             _accepts(field) or ("beta config" if name == "model" else "any value"),
             field.get("description", ""),
         )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from schedreg.config import Config, ScheduleConfig, blame
+from schedreg.config import MAX_STEPS, Config, ScheduleConfig, blame
 from schedreg.errors import ConfigError, SchedregError, cause, warn
+from schedreg.explaining import show
 from schedreg.kinds import (
     FEWEST_STEPS,
     RULES,
@@ -46,9 +47,12 @@ def evaluate(config: ScheduleConfig) -> Schedule:
         timesteps = timesteps_of(levels, table)
         if places is not None:
             timesteps = round_exactly(timesteps, TIMESTEP_PLACES, len(table))
-    if stray := outside_table(levels, table):
-        stray += ", so timesteps are clamped; keep sigma_min and sigma_max within it"
-    return Schedule(values, kind, places, config, timesteps, stray)
+    return Schedule(values, kind, places, config, timesteps, timesteps_caveat(levels, table))
+
+
+def timesteps_caveat(levels: Array, table: Array) -> str | None:
+    stray = outside_table(levels, table)
+    return stray and f"{stray}, so timesteps are clamped; keep sigma_min and sigma_max within it"
 
 
 def outside_table(levels: Array, table: Array) -> str | None:
@@ -78,6 +82,8 @@ def _run(
     config: Config, kind: Kind, count: int | None, method: Callable[[], Any]
 ) -> tuple[Array, float]:
     """Call a plugin's method and check its answer. Return the whole schedule and its margin."""
+    if count is not None and count > MAX_STEPS:  # a plugin's own `steps` may lack the bound
+        raise ConfigError(f"must be at most {MAX_STEPS}, got {show(count)}", "steps")
     try:
         levels = np.asarray(method())
     except SchedregError:

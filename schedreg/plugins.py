@@ -15,6 +15,7 @@ from schedreg.config import Config, Role, ScheduleConfig, TransformConfig
 from schedreg.errors import ConfigError, PluginError, cause
 from schedreg.kinds import KINDS
 from schedreg.origins import Origin, record_origin
+from schedreg.spelling import canonical
 
 GROUP = "schedreg"
 BUILTIN_MODULE = "schedreg.builtin"
@@ -93,6 +94,8 @@ def check_class(cls: object) -> None:
         mend = f"implement {', '.join(sorted(cls.__abstractmethods__))}()"
     elif not isinstance(cls.model_fields["type"].default, str):
         mend = 'name itself, as in `type: Literal["my_name"] = "my_name"`'
+    elif len(set(map(canonical, cls.model_fields))) < len(cls.model_fields):
+        mend = "not have parameters that differ only in letter case, which configs ignore"
     elif issubclass(cls, ScheduleConfig) and getattr(cls, "kind", None) not in KINDS:
         mend = "inherit from BetaConfig, SigmaConfig or FlowConfig"
     elif issubclass(cls, TransformConfig) and not (
@@ -150,8 +153,13 @@ def load_loose(reference: str) -> Plugin:
 
 
 def _import_file(path: Path) -> object:
-    # A name of its own, so that a plugin called `random.py` does not replace that module.
-    name = path.stem if not importlib.util.find_spec(path.stem.replace(".", "_")) else str(path)
+    """Import a file under its own name, beside its neighbours, as running it would."""
+    sys.path.append(str(path.parent.resolve()))
+    name = path.stem.replace(".", "_")
+    if found := importlib.util.find_spec(name):
+        if found.has_location and path.samefile(str(found.origin)):
+            return importlib.import_module(name)
+        name += "_plugin"  # a plugin called random.py must not replace that module
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None

@@ -35,8 +35,8 @@ class Registry:
         Keywords override what `config` says.
         """
         scope = self.catalogue.scope
-        if config is None:
-            return evaluate(parse(ScheduleConfig, overrides, scope))
+        if config is None and "." not in "".join(overrides):
+            config, overrides = overrides, {}
         if type(config) is not dict and isinstance(config, str | PathLike):
             return self._build_file(config, overrides)
         data: Any = config

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class _Config(Protocol):
+    type: str
+
     def to_dict(self) -> dict[str, Any]: ...
 
 
@@ -197,8 +199,9 @@ class Schedule(Sequence[float]):
 
     def __repr__(self) -> str:
         shown = self[:] if len(self) <= 8 else [*self[:3], "...", *self[-3:]]
+        name = self._config["type"] if isinstance(self._config, dict) else self._config.type
         return (
-            f"Schedule({self.config['type']}, kind={self._kind}, steps={self.steps}, "
+            f"Schedule({name}, kind={self._kind}, steps={self.steps}, "
             f"[{', '.join(map(str, shown))}])"
         )
 

@@ -8,7 +8,7 @@ import pytest
 
 import schedreg
 from schedreg import ConfigError, build
-from schedreg.schedules import Karras, ScaledLinear
+from schedreg.schedules import Exponential, Karras, ScaledLinear
 from schedreg.transforms import Denoise, Shift
 from tests import oracle
 from tests.support import CONFIGS, SD, python
@@ -24,6 +24,7 @@ KARRAS = {"type": "karras", "steps": 18}
         (MappingProxyType(KARRAS), {}),
         (Karras(steps=18), {}),
         (Karras(steps=3), {"steps": 18}),
+        (Exponential(steps=3).replace(steps=18), {"type": "karras"}),
         ({"type": "exponential", "steps": 3}, KARRAS),
         (CONFIGS / "karras.yaml", {}),
         (str(CONFIGS / "karras.yaml"), {"Steps": 18}),
@@ -40,6 +41,7 @@ def test_every_way_to_give_a_config(config, keywords):
 def test_keywords_leave_the_given_config_alone():
     config = {"type": "karras", "steps": 5, "model": dict(SD)}
     assert build(config, **{"model.steps": 10}).timesteps[0] == 9
+    assert build(**config, **{"model.steps": 10}).timesteps[0] == 9
     assert config["model"] == SD
 
 

@@ -102,7 +102,7 @@ def test_a_view_that_overflows_is_left_out(cli):
         (["build", "karras", "steps", "3"], "takes one source"),
         (["build", "steps=3"], "follows its source"),
         (["build", SD15, "--name", "dim"], "did you mean ddim?"),
-        (["build", "exp.yaml", "steps=3", "-o", "exp.yaml"], "would overwrite the input"),
+        (["build", "exp.yaml", "steps=3", "--format=text", "-o", "exp.yaml"], "would overwrite the input"),
         (["build", "karras", "steps=3", "-o", "no/folder.txt"], "cannot write it"),
         (["build", "karras", "--plugin", "nothing.py"], "no such plugin file"),
         (["build", "karras", "--plugin", "no_such_module"], "no such plugin"),
@@ -112,6 +112,7 @@ def test_a_view_that_overflows_is_left_out(cli):
         (["plot", "karras", "steps=3", "--view", "snr"], "did you mean log_snr?"),
         (["plot", "karras", "steps=3", "-o", "a.gif"], ".png, .svg or .pdf"),
         (["lock", "-"], "give a file"),
+        (["build", "karras", "steps=3", "-o", "a.npy"], ".npz"),
     ],
 )
 def test_bad_input_is_one_line_and_status_2(cli, write, words, message):
@@ -127,6 +128,17 @@ def test_a_closed_pipe_is_silent():
         assert process.stdout.read(5) == b"[80.0"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("words", "status"), [("diff karras steps=2 karras steps=3", 1), ("check nothing.yaml", 2)]
+)
+def test_a_closed_pipe_keeps_the_verdict(words, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "schedreg", *words.split()]
+    assert subprocess.run(command, stdout=writing, stderr=writing).returncode == status
+    os.close(writing)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs permissions and links")
@@ -180,6 +192,11 @@ def test_diff_across_kinds_and_lengths(cli):
     out = cli("diff", f"{SD15}:train", CONFIGS / "zero-terminal-snr.yaml").out
     assert "only the second reaches zero SNR" in out
     assert "nan" not in out
+
+
+def test_diff_sees_between_the_shorter_schedules_levels(cli):
+    out = cli("diff", "explicit_sigmas", "values=[4, 1]", "explicit_sigmas", "values=[4, 3, 1]").out
+    assert "log-SNR: differs by up to 0.811, 50%" in out  # 2 ln(3/2)
 
 
 def test_diff_pairs_experiments_by_name(cli):

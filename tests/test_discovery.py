@@ -207,6 +207,15 @@ def test_a_plugin_without_packaging(write, tmp_path, hook, reference):
     assert python("-m", "schedreg", *words, cwd=tmp_path) == HALVED
 
 
+def test_a_plugin_file_is_one_plugin_however_it_is_reached(site, write):
+    folder, config = site("good"), write("{type: halving, steps: 3}")
+    assert run([folder], "build", config, "--plugin", folder / "lab_good.py") == HALVED
+    write("", "neighbour.py")
+    file = write(plugin("halving", hook="import neighbour; schedreg.register(Halving)"), "own.py")
+    assert run([], "lock", config, "--plugin", file).status == 0
+    assert '"package": "own"' in config.with_name("exp.lock.json").read_text()
+
+
 def test_the_example_plugin_installs_and_passes_its_own_tests(tmp_path):
     project = shutil.copytree(ROOT / "plugins" / "schedreg-example", tmp_path / "project")
     pip_install(tmp_path / "site", project)

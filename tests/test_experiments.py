@@ -104,6 +104,7 @@ KARRAS = "type: karras, steps: 3"
         ([f"a: {{{KARRAS}, sweep: {{rho: []}}}}"], "expected a list of values"),
         ([f"a: {{{KARRAS}, sweep: [1]}}"], "expected keys with lists"),
         ([f"a: {{{KARRAS}, sweep: {{rho: [1]}}}}", f"'a[rho=1]': {{{KARRAS}}}"], "named twice"),
+        ([f"a: {{{KARRAS}, model: {SD}, sigma_min: 5, sigma_max: 1}}"], "must be below sigma_max"),
         (["a: 3"], "2:3: schedules.a: expected a mapping"),
         ([], "schedules: has no value"),
     ],
@@ -126,3 +127,8 @@ def test_a_sweep_computes_its_model_once(model, monkeypatch):
 
 def test_keywords_apply_to_an_experiments_only_schedule(write):
     assert schedreg.build(write("schedules: {a: {type: flow_linear}}"), steps=2) == [1, 0.5, 0]
+
+
+def test_an_override_inside_an_entry_that_is_no_mapping():
+    with pytest.raises(ConfigError, match="expected a mapping"):
+        loads("schedules: {a: [{type: karras}]}", overrides={"a.0.steps": 4})

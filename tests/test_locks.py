@@ -139,7 +139,8 @@ def test_a_damaged_lock_is_a_clear_error(damage, message, cli, locked):
     with pytest.raises(ConfigError, match=message):
         load(lock)
     assert cli("check", config).status == 2
-    assert cli("lock", config).status == cli("check", config).status == 0
+    if "upgrade" not in message:
+        assert cli("lock", config).status == cli("check", config).status == 0
 
 
 def test_random_damage_never_changes_a_number_silently(write):
@@ -167,6 +168,7 @@ def test_a_lock_remembers_its_key(cli, write):
     path = write("a: {type: karras, steps: 3}\nb: {type: linear, steps: 3}")
     assert cli("lock", path, "--key", "a").status == 0
     assert cli("check", path).out.endswith("as locked\n")
+    assert cli("diff", path, "exp.lock.json", "--key", "a").status == 0
     assert "was made for --key a" in cli("lock", path, "--key", "b").err
 
 
@@ -178,3 +180,21 @@ def test_check_goes_through_every_file_and_returns_the_worst(cli, locked):
 def test_a_locks_numbers_cannot_be_overridden(locked):
     with pytest.raises(ConfigError, match="is a lock"):
         load(locked[1], overrides={"train.steps": 3})
+
+
+def test_a_newer_lock_or_another_files_lock_is_not_replaced(cli, locked, write):
+    config, lock = locked
+    old = lock.read_text()
+    assert "is the lock of" in cli("lock", write('{"type": "linear", "steps": 2}', "exp.json")).err
+    assert cli("build", config, "-o", lock).status == 2
+    assert lock.read_text() == old
+    lock.write_text(newer := old.replace('"lock_version": 1', '"lock_version": 2'))
+    assert "upgrade schedreg" in cli("lock", config).err
+    assert lock.read_text() == newer
+
+
+@pytest.mark.filterwarnings("default")
+def test_clamped_timesteps_warn_into_and_out_of_a_lock(cli, write):
+    path = write(json.dumps({"type": "karras", "steps": 3, "sigma_max": 80, "model": SD}))
+    assert "clamped" in cli("lock", path).err
+    assert "clamped" in cli("build", "exp.lock.json", "--format", "json").err

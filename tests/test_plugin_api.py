@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 import schedreg
 from schedreg import ConfigError, PluginError, Registry
+from schedreg.files.schema import file_schema
 from schedreg.testing import check_plugin
 
 
@@ -141,6 +143,39 @@ def test_aliases_booleans_and_text_in_a_plugins_fields():
     assert (schedule.config["flag"], schedule.config["label"]) == (True, "TEXT")
     with pytest.raises(PluginError, match="assorted from .* ZeroDivisionError"):
         registry.build(type="assorted", steps=2, rate=0)
+
+
+class Unusual(schedreg.BetaConfig):
+    type: Literal["unusual"] = "unusual"
+    steps: int = Field(ge=2)
+    level: float = Field(default=0.1, exclude=True)
+    function: Callable = abs
+
+    def compute(self):
+        return [self.level] * self.steps
+
+
+def test_unusual_fields_give_right_numbers_or_clear_errors():
+    registry = Registry()
+    registry.register(Unusual)
+    swept = registry.loads("{type: unusual, steps: 2, sweep: {level: [0.1, 0.2]}}")
+    assert list(swept.values()) == [[0.1, 0.1], [0.2, 0.2]]
+    with pytest.raises(ConfigError, match="steps: must be at most"):
+        registry.build(type="unusual", steps=10**10)
+    with pytest.raises(PluginError, match="unusual from .* JSON cannot hold"):
+        Unusual(steps=2).to_dict()
+    with pytest.warns(UserWarning, match="left out: the schedule unusual"):
+        assert "Karras" in file_schema(registry.catalogue.classes())["$defs"]
+
+
+class TwoCases(Halving):
+    RATIO: float = 2.0
+
+
+def test_parameters_that_differ_only_in_case_are_never_confused():
+    assert (TwoCases(steps=2, ratio=0.9).ratio, TwoCases(steps=2, RATIO=3).RATIO) == (0.9, 3)
+    with pytest.raises(PluginError, match="letter case"):
+        Registry().register(TwoCases)
 
 
 COUNTER = itertools.count(1)

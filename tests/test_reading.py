@@ -27,6 +27,7 @@ SAME_AS_CLEAN = {
     "underscore": CLEAN.replace("10", "1_0"),
     "tabs after colons": CLEAN.replace(": ", ":\t").replace("\n", "\t\n"),
     "tab-indented json": json.dumps(CONFIG, indent="\t"),
+    "json with an emoji": json.dumps({"note": "\U0001f680", "schedules": {"exp": CONFIG}}),
     "compact json": json.dumps(CONFIG, separators=(",", ":")),
     "document marks": f"---\n{CLEAN}...\n",
     "emptied lists": f"{CLEAN}transforms:\n  # - type: to_flow\nsweep:\n",

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from schedreg.cli.arguments import parse_arguments
-from schedreg.cli.terminal import FINE, report, say
+from schedreg.cli.terminal import report, say
 from schedreg.errors import SchedregError
 
 _INTERRUPTED = 130
@@ -24,6 +24,9 @@ def start() -> NoReturn:
     gc.set_threshold(200_000)
     # Nothing here multiplies matrices, so NumPy need not start a thread on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, stream) is None:  # closed by the caller
+            setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -36,19 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-            status = _run(arguments)
-        sys.stdout.flush()
+            return _run(arguments)
     except SchedregError as error:
         return report(error)
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except OSError as error:
-        # Or Python would fail again as it flushes on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return FINE
-        return report(SchedregError(str(error)))
-    return status
 
 
 def _run(arguments: Namespace) -> int:

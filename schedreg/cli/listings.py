@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 
 from schedreg.cli.output import emit
-from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say
+from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say, show
 from schedreg.config import Config, type_name
 from schedreg.describing import kind_of, manual, parameters, summary
 from schedreg.files.schema import file_schema
@@ -23,28 +23,28 @@ def list_types(arguments: Namespace) -> int:
             if cls.role == role
         ]
         tables.append(columns([(*headings, "FROM", "SUMMARY"), *rows]))
-    print(*tables, sep="\n\n")
+    show("\n\n".join(tables))
     _mention_trouble()
     return FINE
 
 
 def describe(arguments: Namespace) -> int:
-    print(*map(_description, _CATALOGUE.find_any(arguments.type)), sep="\n\n")
+    show("\n\n".join(map(_description, _CATALOGUE.find_any(arguments.type))))
     return FINE
 
 
 def plugins(arguments: Namespace) -> int:
     status = FINE
     for plugin in _CATALOGUE.plugins():
-        print(f"{plugin.origin} ({plugin.module})")
+        show(f"{plugin.origin} ({plugin.module})")
         if plugin.failure:
-            print(paragraph(f"FAILED: {plugin.failure}", "  "))
+            show(paragraph(f"FAILED: {plugin.failure}", "  "))
             status = FOUND
         for role in ("schedule", "transform"):
             if names := [type_name(cls) for cls in plugin.classes if cls.role == role]:
-                print(paragraph(f"{count(len(names), role)}: {', '.join(names)}", "  "))
+                show(paragraph(f"{count(len(names), role)}: {', '.join(names)}", "  "))
     for conflict in _CATALOGUE.conflicts():
-        print(paragraph(f"CONFLICT: {conflict}"))
+        show(paragraph(f"CONFLICT: {conflict}"))
         status = FOUND
     return status
 

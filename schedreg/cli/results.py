@@ -10,7 +10,7 @@ from pathlib import Path
 from schedreg.cli.formats import WRITERS
 from schedreg.cli.output import emit
 from schedreg.cli.sources import Source, build_source, read_source, split_sources
-from schedreg.cli.terminal import FINE, FOUND, width
+from schedreg.cli.terminal import FINE, FOUND, show, width
 from schedreg.comparison import changed_parameters, differences, same_numbers
 from schedreg.errors import ConfigError, listing
 from schedreg.files.document import Document
@@ -24,6 +24,8 @@ def build(arguments: Namespace) -> int:
     if others:
         raise ConfigError(f"{others[0].location}: build takes one source, and then KEY=VALUE")
     ending = _ending(arguments.output)
+    if not arguments.format and ending in (*_IMAGE_FORMATS, "npy", "pt", "yaml", "yml"):
+        raise ConfigError(f"{arguments.output}: end the name in .txt, .csv, .json or .npz")
     chosen = arguments.format or (ending if ending in WRITERS else "text")
     if chosen == "npz" and not arguments.output and sys.stdout.isatty():
         raise ConfigError("npz is not text; add -o FILE")
@@ -41,7 +43,7 @@ def plot(arguments: Namespace) -> int:
     chart = plotting.make_chart(_labelled(arguments), arguments.view)
     if not arguments.output:
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        print(plotting.draw_text(chart, width(), color))
+        show(plotting.draw_text(chart, width(), color))
         return FINE
     figure = plotting.import_matplotlib("figure").Figure(figsize=(7, 4.2), layout="constrained")
     plotting.draw(chart, figure.subplots())
@@ -60,14 +62,14 @@ def diff(arguments: Namespace) -> int:
     status = FINE
     for name, (a, b) in pairs.items():
         if a is None or b is None:
-            print(f"{name}: only in {sources[a is None].label}")
+            show(f"{name}: only in {sources[a is None].label}")
             status = FOUND
             continue
         same = same_numbers(a, b)
         status = status if same else FOUND
         verdict = f"the same numbers (fingerprint {a.fingerprint})" if same else "different"
         details = [*changed_parameters(a, b), *(() if same else differences(a, b))]
-        print(f"{name}: {verdict}", *details, sep="\n  ")
+        show("\n  ".join([f"{name}: {verdict}", *details]))
     return status
 
 

@@ -1,11 +1,13 @@
 """Messages, exit statuses, progress and columns of text."""
 
+import os
 import shutil
 import sys
 import textwrap
 import time
 from collections.abc import Collection, Iterator, Sequence
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import TextIO, TypeVar
 
 from schedreg.errors import PluginError, SchedregError
 
@@ -17,8 +19,26 @@ _QUIET_SECONDS = 0.3
 _CLEAR_LINE = "\r\x1b[K"
 
 
+@contextmanager
+def reader_may_leave(stream: TextIO) -> Iterator[None]:
+    """If a pipe closes, carry on in silence: the exit status must still tell the verdict."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise SchedregError(f"cannot write the output: {error.strerror}") from None
+
+
+def show(result: str) -> None:
+    with reader_may_leave(sys.stdout):
+        print(result)
+
+
 def say(message: object) -> None:
-    print(message, file=sys.stderr)
+    with reader_may_leave(sys.stderr):
+        print(message, file=sys.stderr)
 
 
 def report(error: SchedregError) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from schedreg.bases import BetaConfig
@@ -58,7 +59,7 @@ class _Loader:
         self.is_lone = False
         self.problems: dict[Problem, None] = {}  # a sweep repeats each of its mistakes
         self.configs: dict[tuple[str, Choice], ScheduleConfig | None] = {}
-        self.betas: dict[tuple[type, str], ScheduleConfig] = {}
+        self.betas: dict[ScheduleConfig, ScheduleConfig] = {}
         self.chain: list[str] = []
 
     def find_entries(self, key: str | None, stem: str) -> None:
@@ -169,9 +170,10 @@ class _Loader:
 
     def _shared(self, config: ScheduleConfig) -> ScheduleConfig:
         """One object for all equal beta configs, so that a model is computed once."""
-        if config.kind != "beta":
-            return config
-        return self.betas.setdefault((type(config), config.model_dump_json()), config)
+        if config.kind == "beta":
+            with suppress(TypeError):  # a plugin's config need not be hashable
+                return self.betas.setdefault(config, config)
+        return config
 
     def _resolve_model(self, value: Any) -> ScheduleConfig:
         if not isinstance(value, str) or self.is_lone:

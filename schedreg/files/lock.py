@@ -12,16 +12,23 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from schedreg.bases import built_model
 from schedreg.config import Config, ScheduleConfig
 from schedreg.errors import ConfigError, Problem, dotted
+from schedreg.evaluation import timesteps_caveat
 from schedreg.files.disk import MAX_READ
 from schedreg.kinds import Kind
 from schedreg.origins import origin_of
-from schedreg.schedule import Schedule, stored_timesteps
+from schedreg.schedule import Schedule
 
 LOCK_VERSION = 1
 SUFFIX = ".lock.json"
 
 
+class NewerLockError(ConfigError):
+    """A lock of a later format, which must not be mistaken for a damaged one."""
+
+
 class Lock(NamedTuple):
+    ending: str
+    """That of the config file, since exp.yaml and exp.json have the same lock path."""
     key: str | None
     """The part of the config file that was locked."""
     schedules: dict[str, Schedule]
@@ -50,6 +57,7 @@ class _StoredLock(BaseModel):
     model_config = _Stored.model_config
 
     lock_version: int = Field(ge=1)
+    ending: str
     key: str | None
     schedules: dict[str, _StoredEntry] = Field(min_length=1)
     models: dict[str, _Stored]
@@ -65,14 +73,13 @@ def is_lock(content: bytes, source: str) -> bool:
 
 def record_of(schedule: Schedule) -> dict[str, Any]:
     """A schedule as JSON data."""
-    timesteps = stored_timesteps(schedule)
     return {
         "kind": schedule.kind,
         "decimals": schedule.decimals,
         "fingerprint": schedule.fingerprint,
         "config": schedule.config,
         "values": schedule.tolist(),
-        "timesteps": None if timesteps is None else timesteps.tolist(),
+        "timesteps": schedule.timesteps.tolist() if schedule.has_timesteps else None,
     }
 
 
@@ -85,7 +92,9 @@ def json_lines(records: Mapping[str, Mapping[str, Any]], indent: str = "") -> st
     return f"{{{','.join(blocks)}\n{indent}}}" if blocks else "{}"
 
 
-def dump_lock(built: Iterable[tuple[str, ScheduleConfig, Schedule]], key: str | None) -> bytes:
+def dump_lock(
+    built: Iterable[tuple[str, ScheduleConfig, Schedule]], ending: str, key: str | None
+) -> bytes:
     entries, models = {}, {}
     for name, config, schedule in built:
         fingerprint = None
@@ -99,7 +108,8 @@ def dump_lock(built: Iterable[tuple[str, ScheduleConfig, Schedule]], key: str | 
             **record_of(schedule),
         }
     content = (
-        f'{{\n  "lock_version": {LOCK_VERSION},\n  "key": {json.dumps(key)},\n'
+        f'{{\n  "lock_version": {LOCK_VERSION},\n'
+        f'  "ending": {json.dumps(ending)},\n  "key": {json.dumps(key)},\n'
         f'  "schedules": {json_lines(entries, "  ")},\n  "models": {json_lines(models, "  ")}\n}}\n'
     ).encode()
     if len(content) > MAX_READ:
@@ -115,21 +125,21 @@ def parse_lock(content: bytes, source: str) -> Lock:
     version = data.get("lock_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > LOCK_VERSION:
         message = f"lock format {version} is newer than this release's {LOCK_VERSION}"
-        raise ConfigError.of([Problem(f"{message}; upgrade schedreg", place=source)])
+        raise NewerLockError.of([Problem(f"{message}; upgrade schedreg", place=source)])
     try:
         stored = _StoredLock.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(source, f"{dotted(first['loc'])}: {first['msg']}") from None
     models = {name: _restore(each, name, source) for name, each in stored.models.items()}
-    lock = Lock(stored.key, {}, {}, {})
+    lock = Lock(stored.ending, stored.key, {}, {}, {})
     for name, entry in stored.schedules.items():
-        lock.schedules[name] = _restore(entry, name, source)
-        lock.packages[name] = entry.packages
         if entry.model is not None:
             if entry.model not in models:
                 raise _damaged(source, f"the model of {name} is missing")
             lock.models[name] = models[entry.model]
+        lock.schedules[name] = _restore(entry, name, source, lock.models.get(name))
+        lock.packages[name] = entry.packages
     return lock
 
 
@@ -156,10 +166,11 @@ def packages_of(config: Config) -> dict[str, dict[str, str | None]]:
     return packages
 
 
-def _restore(stored: _Stored, name: str, source: str) -> Schedule:
+def _restore(stored: _Stored, name: str, source: str, model: Schedule | None = None) -> Schedule:
     timesteps = None if stored.timesteps is None else np.array(stored.timesteps)
     values = np.array(stored.values)
-    schedule = Schedule(values, stored.kind, stored.decimals, stored.config, timesteps)
+    caveat = None if model is None else timesteps_caveat(values[:-1], model.sigmas)
+    schedule = Schedule(values, stored.kind, stored.decimals, stored.config, timesteps, caveat)
     if schedule.fingerprint != stored.fingerprint:
         raise _damaged(source, f"the numbers of {name} do not match their fingerprint")
     if "type" not in stored.config:

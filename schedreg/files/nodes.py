@@ -4,6 +4,7 @@ The tree is built from libyaml's events, so no tag or resolver of PyYAML's ever 
 limits hold before any deep or large structure exists.
 """
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,8 @@ MAX_BYTES = 8 * 2**20
 MAX_VALUES = 150_000
 TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 
+# JSON escapes an emoji as two halves, which YAML refuses.
+_SURROGATES = re.compile(rb"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _HINTS = {
     r" *\t": "indent with spaces, not a tab",
     r"\s*```": "delete the Markdown fence",
@@ -58,7 +61,9 @@ def compose(content: bytes, source: str) -> Node:
         raise _error(f"larger than the limit of {MAX_BYTES >> 20} MB for a config", source)
     try:
         with collector_paused():
-            documents = _compose(yaml.CBaseLoader(content), source)
+            documents = _compose(
+                yaml.CBaseLoader(_SURROGATES.sub(_as_yaml_escape, content)), source
+            )
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
@@ -100,6 +105,10 @@ def _compose(parser: Any, source: str) -> list[Node]:
         if problem:
             raise _error(problem, _place(source, event.start_mark))
     return documents
+
+
+def _as_yaml_escape(surrogates: re.Match[bytes]) -> bytes:
+    return b"\\U%08x" % ord(json.loads(b'"%b"' % surrogates[0]))
 
 
 def _syntax_message(error: Any, content: bytes) -> str:

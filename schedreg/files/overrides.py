@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from schedreg.cleaning import MAX_DEPTH, plain
-from schedreg.config import Config
+from schedreg.config import Config, given_fields
 from schedreg.errors import ConfigError
 from schedreg.explaining import show
 from schedreg.spelling import canonical, read_number
@@ -39,7 +39,7 @@ def with_value(data: Any, keys: Keys, value: Any) -> Any:
     if not keys:
         return value
     if isinstance(data, Config):
-        fields = with_value(vars(data), keys, value)
+        fields = with_value(given_fields(data), keys, value)
         if fields["type"] != data.type:
             return fields
         return data.model_copy(update=fields)  # keeps its class, which need not be registered
@@ -53,7 +53,8 @@ def with_value(data: Any, keys: Keys, value: Any) -> Any:
         if not (isinstance(key, int) and 0 <= key < len(container)):
             raise ConfigError(f"has no item {keys[0]}; it lists {len(container)}, counted from 0")
     else:
-        raise ConfigError(f"is {show(data)}, which has no key {keys[0]}; set it as a whole")
+        mend = f"for an entry of that name, set {data}.{keys[0]}" if isinstance(data, str) else ""
+        raise ConfigError(f"is {show(data)}, which has no key {keys[0]}; {mend or 'set it whole'}")
     try:
         container[key] = with_value(container[key], keys[1:], value)
     except ConfigError as error:

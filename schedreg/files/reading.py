@@ -24,9 +24,10 @@ def read_experiment(
     focus: str | None = None,
 ) -> Experiment:
     if is_lock(content, source):
-        if key or overrides:
+        lock = parse_lock(content, source)
+        if overrides or key not in (None, lock.key):
             mend = "use keys and overrides on the config that it was made from"
             raise ConfigError(f"{source} is a lock, whose numbers are fixed; {mend}")
-        return Experiment(parse_lock(content, source).schedules)
+        return Experiment(lock.schedules)
     stem = "schedule" if source in (TEXT_SOURCE, STDIN_SOURCE) else PurePath(source).stem
     return load_document(Document(content, source), scope, stem, key, overrides, focus)

@@ -7,7 +7,8 @@ from pydantic.json_schema import models_json_schema
 
 from schedreg.bases import SigmaConfig
 from schedreg.config import Config, type_name
-from schedreg.describing import summary
+from schedreg.describing import json_schema, summary
+from schedreg.errors import PluginError, warn
 
 Schema = dict[str, Any]
 
@@ -19,6 +20,7 @@ _SWEEP = {
 
 
 def file_schema(classes: Sequence[type[Config]]) -> Schema:
+    classes = [cls for cls in classes if _has_schema(cls)]
     references, root = models_json_schema([(cls, "validation") for cls in classes])
     definitions: Schema = root["$defs"]
     cases: dict[str, dict[str, Schema]] = {"schedule": {}, "model": {}, "transform": {}}
@@ -51,10 +53,18 @@ def file_schema(classes: Sequence[type[Config]]) -> Schema:
     }
 
 
+def _has_schema(cls: type[Config]) -> bool:
+    try:
+        return bool(json_schema(cls))
+    except PluginError as error:
+        warn(f"left out: {error}")
+        return False
+
+
 def _link(own: Schema, cls: type[Config]) -> None:
     """Add what a schedule has in a file but its class does not spell out."""
     properties = own["properties"]
-    properties["sweep"] = _SWEEP
+    properties |= {"sweep": _SWEEP, "_target_": {"const": "schedreg.build"}}
     properties["transforms"] |= {"type": ["array", "null"], "items": _reference("transform")}
     if issubclass(cls, SigmaConfig):
         properties["model"] |= {"if": {"type": ["string", "null"]}, "else": _reference("model")}

@@ -45,7 +45,7 @@ class Entry:
         if wanted[:1] == ("sweep",) and len(keys) > 1:
             keys = (keys[0], ".".join(keys[1:]))  # a sweep's own keys are dotted
         self.data = with_value(self.data, keys, value)
-        sweep_key = spelt_in(self.data, "sweep") if keys else None
+        sweep_key = spelt_in(self.data, "sweep") if isinstance(self.data, dict) and keys else None
         if sweep_key and isinstance(sweep := self.data.get(sweep_key), dict):
             self.data[sweep_key] = kept = {}
             for written, values in sweep.items():
