@@ -102,7 +102,10 @@ def test_a_view_that_overflows_is_left_out(cli):
         (["build", "karras", "steps", "3"], "takes one source"),
         (["build", "steps=3"], "follows its source"),
         (["build", SD15, "--name", "dim"], "did you mean ddim?"),
-        (["build", "exp.yaml", "steps=3", "--format=text", "-o", "exp.yaml"], "would overwrite the input"),
+        (
+            ["build", "exp.yaml", "steps=3", "--format=text", "-o", "exp.yaml"],
+            "would overwrite the input",
+        ),
         (["build", "karras", "steps=3", "-o", "no/folder.txt"], "cannot write it"),
         (["build", "karras", "--plugin", "nothing.py"], "no such plugin file"),
         (["build", "karras", "--plugin", "no_such_module"], "no such plugin"),

@@ -8,8 +8,9 @@ import numpy as np
 
 from schedreg import maths
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES, Rules
-from schedreg.diffusers.levels import Levels, levels_for
-from schedreg.diffusers.settings import class_name, read_settings
+from schedreg.diffusers.levels import levels_for
+from schedreg.diffusers.overriding import IndexForTimestep, SetTimesteps
+from schedreg.diffusers.settings import class_name, live_config, read_settings
 from schedreg.errors import ConfigError
 from schedreg.files.lock import record_of, schedule_of
 from schedreg.schedule import Schedule
@@ -47,7 +48,7 @@ def restore(scheduler: SchedulerT) -> SchedulerT:
 
 def _with_betas(scheduler: Any, name: str, schedule: Schedule) -> Any:
     rules = CLASSES[name]
-    kind = _kind_of_levels(scheduler, rules)
+    kind = _kind_of_levels(scheduler, name)
     if "trained_betas" not in rules.reads or kind == "flow":
         raise ConfigError(f"this {name} has no betas; give it a {kind} schedule")
     betas = schedule.values.copy()
@@ -57,7 +58,8 @@ def _with_betas(scheduler: Any, name: str, schedule: Schedule) -> Any:
         scheduler,
         trained_betas=betas.tolist(),
         num_train_timesteps=len(betas),
-        rescale_betas_zero_snr=False,
+        # It changes nothing in betas that end in 1, and tells a class swapped in to floor them.
+        rescale_betas_zero_snr=bool(betas[-1] == 1),
         snr_shift_scale=1.0,
     )
     if betas[-1] < 1 and not applied.alphas_cumprod[-1] > np.finfo(np.float32).tiny:
@@ -65,7 +67,7 @@ def _with_betas(scheduler: Any, name: str, schedule: Schedule) -> Any:
             "alpha-bar underflows diffusers' float32; use fewer steps or smaller betas"
         )
     running = scheduler.set_timesteps
-    if isinstance(running, _SetTimesteps):
+    if isinstance(running, SetTimesteps):
         return _with_levels(applied, name, running.schedule)
     return applied
 
@@ -78,7 +80,9 @@ def _with_levels(scheduler: Any, name: str, schedule: Schedule) -> Any:
         changes |= {"sigma_max": schedule[0], "sigma_min": schedule[-2]}
     applied = _rebuilt(scheduler, **changes)
     levels = levels_for(applied, read_settings(applied.config, name), rules, schedule)
-    applied.set_timesteps = _SetTimesteps(applied, rules, schedule, levels)
+    applied.set_timesteps = SetTimesteps(applied, rules, schedule, levels)
+    if rules.family != "discrete":
+        applied.index_for_timestep = IndexForTimestep(applied)
     applied.register_to_config(
         **{CARRIED_KEY: {"note": _REMINDER, "schedule": record_of(schedule)}}
     )
@@ -90,18 +94,20 @@ def _with_levels(scheduler: Any, name: str, schedule: Schedule) -> Any:
     return applied
 
 
-def _kind_of_levels(scheduler: Any, rules: Rules) -> str:
-    uses_flow = rules.family == "solver" and scheduler.config.get("use_flow_sigmas")
-    return "flow" if rules.family == "flow" or uses_flow else "sigma"
+def _kind_of_levels(scheduler: Any, name: str) -> str:
+    settings = read_settings(live_config(scheduler.config), name)
+    if CLASSES[name].family == "flow":  # Cosmos runs plain sigmas through this class
+        return "sigma" if settings.conversion and (settings.sigma_max or 1) > 1 else "flow"
+    return "flow" if settings.use_flow_sigmas else "sigma"
 
 
 def _check_fit(scheduler: Any, name: str, rules: Rules, schedule: Schedule) -> None:
-    if rules.family in ("discrete", "lcm") and not rules.takes_timesteps:
+    if not rules.takes_levels:
         raise ConfigError(
             f"{name} picks its own timesteps, so it takes only a beta schedule; use "
             "DPMSolverMultistepScheduler (with solver_order=1 it is DDIM) or EulerDiscreteScheduler"
         )
-    wanted = _kind_of_levels(scheduler, rules)
+    wanted = _kind_of_levels(scheduler, name)
     if schedule.kind != wanted:
         mend = "add the to_flow transform" if wanted == "flow" else "use a flow-matching scheduler"
         raise ConfigError(f"this {name} runs {wanted} schedules, not {schedule.kind} ones; {mend}")
@@ -118,7 +124,9 @@ def _check_fit(scheduler: Any, name: str, rules: Rules, schedule: Schedule) -> N
 
 def _rebuilt(scheduler: Any, **changes: Any) -> Any:
     """A fresh scheduler with the same settings, and those of `changes` that its class has."""
-    config = copy.deepcopy({k: v for k, v in scheduler.config.items() if k != CARRIED_KEY})
+    config = copy.deepcopy(
+        {k: v for k, v in live_config(scheduler.config).items() if k != CARRIED_KEY}
+    )
     parameters = inspect.signature(type(scheduler).__init__).parameters
     # diffusers resets the keys on this list, even those that have been changed since.
     config["_use_default_values"] = [
@@ -142,49 +150,3 @@ def _rehearse(scheduler: Any, name: str) -> None:
     if not sample.isfinite().all():
         mend = "use solver_type bh2 or midpoint, a lower solver_order, or EulerDiscreteScheduler"
         raise ConfigError(f"with its settings, this {name} gives NaN on the schedule; {mend}")
-
-
-class _SetTimesteps:
-    """Replaces `set_timesteps` on one scheduler. As an object, it survives deepcopy and pickle."""
-
-    def __init__(self, scheduler: Any, rules: Rules, schedule: Schedule, levels: Levels) -> None:
-        self.scheduler, self.rules, self.schedule, self.levels = scheduler, rules, schedule, levels
-
-    def __call__(
-        self,
-        num_inference_steps: int | None = None,
-        device: Any = None,
-        sigmas: Any = None,
-        timesteps: Any = None,
-        mu: float | None = None,
-    ) -> None:
-        """Pipelines inspect this signature. Flow ones always send a grid and `mu`; ours win."""
-        self._check_request(num_inference_steps, sigmas, timesteps)
-        scheduler, steps = self.scheduler, self.schedule.steps
-        native = type(scheduler).set_timesteps
-        if self.rules.family == "discrete":
-            native(scheduler, device=device, timesteps=self.levels.timesteps.astype(int).tolist())
-        else:
-            dynamic = (
-                "use_dynamic_shifting" in self.rules.reads and scheduler.config.use_dynamic_shifting
-            )
-            with np.errstate(all="ignore"):  # only to reset the solver: its levels are replaced
-                native(scheduler, steps, device=device, **({"mu": 1.0} if dynamic else {}))
-            scheduler.sigmas = scheduler.sigmas.new_tensor(self.levels.sigmas)
-            scheduler.timesteps = scheduler.timesteps.new_tensor(self.levels.timesteps)
-            # Looking up a repeated first timestep would skip a step. Otherwise the look-up stays,
-            # for pipelines that slice the timesteps and do not say so.
-            if (scheduler.timesteps[1:2] == scheduler.timesteps[0]).any():
-                scheduler.set_begin_index(0)
-        scheduler.num_inference_steps = steps
-
-    def _check_request(self, count: int | None, sigmas: Any, timesteps: Any) -> None:
-        steps, grid = self.schedule.steps, timesteps if sigmas is None else sigmas
-        if grid is not None and self.schedule.kind != "flow" and self.rules.family != "edm":
-            raise ConfigError("this scheduler runs a fixed schedule; pass no sigmas or timesteps")
-        asked = count if grid is None else len(grid)
-        if asked not in (None, steps):
-            raise ConfigError(
-                f"the pipeline asks for {asked} steps, but the applied schedule has {steps}; "
-                f"pass num_inference_steps={steps}, or apply a schedule of {asked} steps"
-            )

@@ -44,6 +44,10 @@ class Rules:
     karras_has_bounds: bool = True
     note: str | None = None
 
+    @property
+    def takes_levels(self) -> bool:
+        return self.takes_timesteps or self.family not in ("discrete", "lcm")
+
 
 _DDIM = Rules("discrete", _BETAS | _ZERO_SNR | _SPACING, {"timestep_spacing": "leading"})
 _COGVIDEOX = Rules(

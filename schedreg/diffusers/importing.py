@@ -12,7 +12,8 @@ from schedreg.cleaning import plain
 from schedreg.config import MAX_STEPS, ScheduleConfig, parse
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
 from schedreg.diffusers.job import Data
-from schedreg.diffusers.settings import check_keys, class_name, read_settings
+from schedreg.diffusers.overriding import SetTimesteps
+from schedreg.diffusers.settings import check_keys, class_name, live_config, read_settings
 from schedreg.diffusers.translation import translate
 from schedreg.errors import ConfigError, Problem
 from schedreg.explaining import show
@@ -69,9 +70,21 @@ def from_config(
     if isinstance(source, str | PathLike):
         document = Document(read_file(Path(source)), fspath(source))
         return import_document(document, steps, seq_len).experiment()
-    if not isinstance(source, Mapping) and hasattr(source, "config"):
-        source = {**source.config, "_class_name": type(source).__name__}
+    if isinstance(source, dict):
+        source = live_config(source)
+    elif not isinstance(source, Mapping) and hasattr(source, "config"):
+        source = _config_of(source)
     return _import(plain(source), steps, seq_len).experiment()
+
+
+def _config_of(scheduler: Any) -> dict[str, Any]:
+    config = live_config(scheduler.config) | {"_class_name": type(scheduler).__name__}
+    if isinstance(scheduler.set_timesteps, SetTimesteps):
+        return config
+    if getattr(scheduler, "shift", None) not in (None, config.get("shift")):
+        mend = "construct the scheduler with that shift"
+        raise ConfigError(f"was changed by set_shift, which no config records; {mend}", "shift")
+    return config | {CARRIED_KEY: None}  # left by a class swap, and not running
 
 
 def import_document(
@@ -93,7 +106,7 @@ def _import(config: Any, steps: int | None, seq_len: int | None) -> Imported:
         raise ConfigError(f"expected a scheduler's config, which is a mapping; got {show(config)}")
     name = class_name(config)
     check_keys(config)
-    carried = config.get(CARRIED_KEY)
+    carried = config.get(CARRIED_KEY) if CLASSES[name].takes_levels else None
     settings = read_settings(config, name)
     schedules, notes = translate(settings, CLASSES[name], None if carried else steps, seq_len)
     if carried:

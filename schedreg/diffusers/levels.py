@@ -25,7 +25,7 @@ def levels_for(scheduler: Any, settings: Settings, rules: Rules, schedule: Sched
     schedule.to_torch(dtype=torch.float32)  # refuses levels that diffusers' floats would merge
     sigmas = schedule.values.copy()
     lowest = sigmas[-2]
-    if schedule.kind == "flow":
+    if schedule.kind == "flow" or rules.family == "flow":
         if rules.family == "solver":
             sigmas[0] = min(sigmas[0], _BELOW_ONE)
         timesteps = sigmas[:-1] * settings.num_train_timesteps

@@ -1,6 +1,7 @@
 """A scheduler config, reduced to the settings that decide its numbers."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -19,7 +20,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
-    num_train_timesteps: int = Field(default=1000, ge=2, le=MAX_STEPS)
+    num_train_timesteps: int = Field(default=1000, ge=1, le=MAX_STEPS)
     beta_start: float = 1e-4
     beta_end: float = 0.02
     beta_schedule: str = "linear"
@@ -70,6 +71,12 @@ class Settings(BaseModel):
     def is_continuous(self) -> bool:
         """Whether Euler hands its network ln(sigma) / 4 and no index into a table."""
         return self.timestep_type == "continuous" and self.prediction_type == "v_prediction"
+
+
+def live_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A config as its scheduler reads it: `config.key = value` sets only an attribute."""
+    assigned = getattr(config, "__dict__", {})
+    return {**config, **{key: value for key, value in assigned.items() if key[0] != "_"}}
 
 
 def class_name(config: dict[str, Any]) -> str:

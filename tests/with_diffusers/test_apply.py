@@ -178,6 +178,60 @@ def test_a_slice_runs_its_own_steps_even_if_the_scheduler_is_not_told():
     assert applied.step_index == 3
 
 
+@pytest.mark.parametrize("start", [0, 1, 25])
+def test_a_slice_starts_in_the_right_place_among_equal_timesteps(start):
+    solver = scheduler("UniPCMultistep", use_flow_sigmas=True, prediction_type="flow_prediction")
+    applied = apply(solver, build(type="flow_linear_quadratic", steps=50))
+    assert applied.timesteps[:2].tolist() == [999, 999]
+    assert applied.index_for_timestep(999) == 0
+    for timestep in applied.timesteps[start:]:
+        applied.step(torch.ones(1, 1), timestep, torch.ones(1, 1))
+    assert applied.step_index == 50
+
+
+def test_settings_assigned_on_the_config_are_kept():
+    euler = diffusers.EulerDiscreteScheduler(**BETAS)
+    euler.config.prediction_type, euler.config.timestep_spacing = "v_prediction", "trailing"
+    assert apply(euler, KARRAS).config.prediction_type == "v_prediction"
+    assert from_config(euler, 4)["sample"].timesteps.tolist() == [999, 749, 499, 249]
+
+
+def test_a_scheduler_object_is_imported_as_it_runs():
+    swapped = diffusers.HeunDiscreteScheduler.from_config(
+        apply(scheduler("EulerDiscrete"), KARRAS).config
+    )
+    assert from_config(swapped, 4)["sample"].timesteps == pytest.approx([999, 666, 333, 0])
+    flow = diffusers.FlowMatchEulerDiscreteScheduler(shift=3.0)
+    flow.set_shift(7.0)
+    with pytest.raises(ConfigError, match="set_shift"):
+        from_config(flow, 4)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"use_karras_sigmas": True, "sigma_min": 0.002, "sigma_max": 80.0},
+        {"num_train_timesteps": 1},
+    ],
+    ids=["cosmos", "one training step"],
+)
+def test_flow_matching_euler_put_to_other_uses(settings):
+    native = scheduler("FlowMatchEulerDiscrete", **settings)
+    applied = apply(native, from_config(native, 5, seq_len=1)["sample"])
+    for each in (native, applied):
+        each.set_timesteps(sigmas=np.linspace(1, 0.2, 5))
+    np.testing.assert_allclose(applied.sigmas, native.sigmas, 1e-6)
+    np.testing.assert_allclose(applied.timesteps, native.timesteps, 1e-6)
+
+
+def test_zero_snr_betas_survive_a_class_swap():
+    trained = apply(scheduler("DDPM"), build(SD, transforms=ZERO_SNR))
+    assert trained.alphas_cumprod[-1] == 0
+    assert diffusers.EulerDiscreteScheduler.from_config(trained.config).sigmas[0] == pytest.approx(
+        4096
+    )
+
+
 def test_equal_first_timesteps_skip_no_step(parts):
     schedule = build(type="explicit_sigmas", values=[14.614, 14.61, 2, 0.1])
     applied = apply(scheduler("DPMSolverMultistep"), schedule)
