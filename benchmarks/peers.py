@@ -36,8 +36,8 @@ def bare_numpy(steps, sigma_min, sigma_max, rho=7.0):
 
 def report(work, peer, target, our_function, their_function, **options):
     we, they = race(our_function, their_function, **options)
-    verdict = "" if they / we >= target else ", missed"
-    row(work, peer, duration(we), duration(they), f"{they / we:.3g}x", f"{target:.2g}x{verdict}")
+    goal = f"{target:.2g}x{'' if they / we >= target else ', missed'}" if target else "none"
+    row(work, peer, duration(we), duration(they), f"{they / we:.3g}x", goal)
 
 
 def against_torch():
@@ -104,6 +104,7 @@ def main():
     report("1,000,000 steps", "NumPy with no checks", 1 / 1.5, *million)
     if find_spec("torch"):
         against_torch()
+    as_lists("NumPy with no checks", lambda *given: bare_numpy(*given).tolist(), {50: None})
     as_lists("a loop with `round`", scalar_loop, {50: 1, 1000: 8, 100_000: 8})
     if find_spec("diffusers"):
         against_diffusers()

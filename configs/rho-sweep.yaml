@@ -1,5 +1,5 @@
 # An experiment: one model, and three sampling schedules on it.
-seed: 7  # top-level keys other than `schedules` are your own
+batch_size: 8  # top-level keys other than `schedules` are your own
 schedules:
   train: {type: scaled_linear, steps: 1000}
   sample:

@@ -57,7 +57,7 @@ def _plain_member(container: Any, key: Any, depth: int) -> Any:
     try:
         return plain(container[key], depth + 1)
     except ConfigError as error:
-        raise (error.under(key) if depth < 5 else error) from None
+        raise error.under(key) from None
     except Exception as error:  # OmegaConf's ??? and unresolvable ${...}
         reason = str(error).partition("\n")[0]
         raise ConfigError(f"has no value ({reason}); give it one", key) from error

@@ -57,7 +57,7 @@ class PluginError(SchedregError):
 
 
 def dotted(path: KeyPath) -> str:
-    return ".".join(shorten(str(key)) for key in path)
+    return shorten(".".join(shorten(str(key)) for key in path), 200)
 
 
 def shorten(text: str, width: int = 60) -> str:

@@ -14,7 +14,7 @@ def test_it_is_a_read_only_mapping_in_file_order():
     experiment = load(SWEEP)
     assert list(experiment) == ["train", "sample[rho=3]", "sample[rho=7]", "sample[rho=12]"]
     assert experiment["sample[rho=12]"] == build(type="karras", steps=30, rho=12, model=SD)
-    assert experiment.get("seed") is None
+    assert experiment.get("batch_size") is None
     assert pickle.loads(pickle.dumps(experiment)) == experiment
     with pytest.raises(KeyError, match="did you mean train"):
         experiment["trian"]

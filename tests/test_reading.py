@@ -245,4 +245,4 @@ def test_fuzzed_overrides_are_built_or_refused(cli):
         ]
         source = rng.choice(["karras", CONFIGS / "rho-sweep.yaml", CONFIGS / "flux-dev.yaml"])
         statuses.add(cli("build", source, *words).status)
-    assert statuses <= {0, 2}
+    assert statuses == {0, 2}

@@ -115,18 +115,15 @@ def _check_fit(scheduler: Any, name: str, rules: Rules, schedule: Schedule) -> N
         raise ConfigError(
             "with invert_sigmas the levels rise; pass sigmas= to the pipeline instead"
         )
-    if rules.reaches_zero and scheduler.config.get("algorithm_type") in (
-        "dpmsolver",
-        "sde-dpmsolver",
-    ):
+    algorithm = scheduler.config.get("algorithm_type") if "DPMSolver" in name else None
+    if algorithm in ("dpmsolver", "sde-dpmsolver"):
         raise ConfigError("this algorithm_type cannot reach the final 0; use dpmsolver++")
 
 
 def _rebuilt(scheduler: Any, **changes: Any) -> Any:
     """A fresh scheduler with the same settings, and those of `changes` that its class has."""
-    config = copy.deepcopy(
-        {k: v for k, v in live_config(scheduler.config).items() if k != CARRIED_KEY}
-    )
+    config = copy.deepcopy(live_config(scheduler.config))
+    config.pop(CARRIED_KEY, None)
     parameters = inspect.signature(type(scheduler).__init__).parameters
     # diffusers resets the keys on this list, even those that have been changed since.
     config["_use_default_values"] = [

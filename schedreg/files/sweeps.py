@@ -45,15 +45,10 @@ class Entry:
         if wanted[:1] == ("sweep",) and len(keys) > 1:
             keys = (keys[0], ".".join(keys[1:]))  # a sweep's own keys are dotted
         self.data = with_value(self.data, keys, value)
-        sweep_key = spelt_in(self.data, "sweep") if isinstance(self.data, dict) and keys else None
-        if sweep_key and isinstance(sweep := self.data.get(sweep_key), dict):
-            self.data[sweep_key] = kept = {}
-            for written, values in sweep.items():
-                axis = canonical_keys(tuple(str(written).split(".")))
-                if starts_with(wanted, axis) and wanted != axis and isinstance(values, list):
-                    kept[written] = [with_value(each, keys[len(axis) :], value) for each in values]
-                elif not starts_with(axis, wanted):
-                    kept[written] = values
+        if keys and isinstance(self.data, dict):
+            sweep_key = spelt_in(self.data, "sweep")
+            if isinstance(sweep := self.data.get(sweep_key), dict):
+                self.data[sweep_key] = _overridden_sweep(sweep, keys, value)
 
     def take_sweep(self) -> list[Problem]:
         """Move `sweep` out of the data and into `axes`, and return its mistakes."""
@@ -107,6 +102,19 @@ class Entry:
         ):
             problem = problem._replace(place="override")
         return problem.under(*self.path)
+
+
+def _overridden_sweep(sweep: dict[str, Any], keys: Keys, value: Any) -> dict[str, Any]:
+    """An axis at or under `keys` goes. On an axis above them, every value is overridden."""
+    wanted, kept = canonical_keys(keys), {}
+    for written, values in sweep.items():
+        axis = canonical_keys(tuple(str(written).split(".")))
+        if starts_with(axis, wanted):
+            continue
+        if starts_with(wanted, axis) and isinstance(values, list):
+            values = [with_value(each, keys[len(axis) :], value) for each in values]
+        kept[written] = values
+    return kept
 
 
 def _axis(written: str, values: Any) -> Axis:
