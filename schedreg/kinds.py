@@ -16,6 +16,9 @@ RULES = {
     "flow": "flow levels are positive and at most 1, and fall strictly",
 }
 
+BLOCK = 2**15
+"""Long arrays are worked through in blocks, whose temporaries stay in the processor's cache."""
+
 
 class Fault(NamedTuple):
     """The first value that breaks its kind's rule."""
@@ -47,6 +50,9 @@ def margin(values: Array, kind: Kind) -> float:
     if kind == "beta":
         betas = values[:-1] if values.item(-1) == 1 else values
         return float(min(betas.item(betas.argmin()), 1 - betas.item(betas.argmax())))
+    if len(values) > BLOCK + 1:  # blocks overlap by one, so that each fall is in one of them
+        starts = range(0, len(values) - 1, BLOCK)
+        return float(np.min([margin(values[at : at + BLOCK + 1], kind) for at in starts]))
     top = values.item(0)
     if not (top <= 1 if kind == "flow" else top < math.inf):
         return 0.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from schedreg.kinds import Kind, margin
+from schedreg.kinds import BLOCK, Kind, margin
 from schedreg.maths import Array
 
 USUAL_PLACES = 10
@@ -13,7 +13,6 @@ SIGNIFICANT_DIGITS = 7
 _EXACT_POWERS_OF_TEN = [np.array(float(10**places)) for places in range(23)]  # faster than floats
 _NO_FRACTION_FROM = [2.0**52 / 10**places for places in range(23)]
 _WINDOW = 16
-_BLOCK = 2**15  # the passes over one block stay in the processor's cache
 
 
 def round_exactly(values: Array, places: int, largest: float) -> Array:
@@ -22,10 +21,10 @@ def round_exactly(values: Array, places: int, largest: float) -> Array:
     Scaling by an exact power of ten can land on a half but never cross one. So `rint` is right
     except on halves and where no fraction is left, and those few go to `round` itself.
     """
-    if len(values) > _BLOCK:
+    if len(values) > BLOCK:
         whole = np.empty_like(values)
-        for start in range(0, len(values), _BLOCK):
-            block = slice(start, start + _BLOCK)
+        for start in range(0, len(values), BLOCK):
+            block = slice(start, start + BLOCK)
             whole[block] = round_exactly(values[block], places, largest)
         return whole
     if places >= len(_EXACT_POWERS_OF_TEN):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import schedreg
+from schedreg.kinds import BLOCK
 from schedreg.rounding import round_exactly
 from tests import oracle
 from tests.support import SD, is_sound
@@ -93,3 +94,18 @@ def test_fixed_places_are_kept_with_a_warning_at_the_callers_line():
 def test_karras_ends_are_exact_where_the_formula_cancels(parameters):
     sigmas = schedreg.build(type="karras", steps=5, decimals=None, **parameters)
     assert (sigmas[0], sigmas[-2]) == (parameters.get("sigma_max", 80), 0.002)
+
+
+def test_a_long_schedule_is_rounded_like_a_short_one():
+    config = {"type": "karras", "steps": 2 * BLOCK + 7}
+    schedule = schedreg.build(config)
+    assert schedule == oracle.schedule(config, schedule.decimals)
+    assert not is_sound(oracle.schedule(config, schedule.decimals - 1), "sigma")
+
+
+@pytest.mark.parametrize("index", [1, BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK - 1])
+def test_a_fault_is_found_anywhere_in_a_long_schedule(index):
+    values = np.arange(2.0 * BLOCK, 0, -1)
+    values[index] = values[index - 1]
+    with pytest.raises(schedreg.ConfigError, match=f"^values.{index}: "):
+        schedreg.build(type="explicit_sigmas", values=values)
