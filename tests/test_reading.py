@@ -233,16 +233,28 @@ def test_fuzzed_files_raise_only_config_errors():
 
 
 def test_fuzzed_overrides_are_built_or_refused(cli):
-    rounds = 500
-    rng, statuses = random.Random(4), set()
-    keys = ["sample", "train", "sweep", "model", "transforms", "0", "rho", "type", "schedules", ""]
-    for _ in range(rounds):
-        words = [
-            ".".join(["sample"][: rng.randint(0, 1)] + rng.choices(keys, k=rng.randint(0, 3)))
-            + "="
-            + "".join(rng.choices([*PIECES, "3", "3", "[2, 3]"], k=rng.randint(1, 2)))
-            for _ in range(rng.randint(1, 2))
-        ]
-        source = rng.choice(["karras", CONFIGS / "rho-sweep.yaml", CONFIGS / "flux-dev.yaml"])
-        statuses.add(cli("build", source, *words).status)
-    assert statuses == {0, 2}
+    rng, statuses = random.Random(4), []
+    keys = [
+        "sweep",
+        "model",
+        "transforms",
+        "0",
+        "type",
+        "schedules",
+        "",
+        *["steps", "decimals"] * 4,
+    ]
+    sources = {
+        ("karras", "steps=3"): [],
+        (CONFIGS / "rho-sweep.yaml",): ["sample"],
+        (CONFIGS / "flux-dev.yaml",): [],
+    }
+    for _ in range(600):
+        source, entry = rng.choice(list(sources.items()))
+        words = []
+        for _ in range(rng.randint(1, 2)):
+            key = ".".join(entry + rng.choices(keys, k=rng.choice([0, 1, 1, 1, 2, 3])))
+            noise = "".join(rng.choices(PIECES, k=rng.randint(1, 3)))
+            words.append(f"{key}={rng.choice([noise, noise, 3, 3, [2, 3], 'null'])}")
+        statuses.append(cli("build", *source, *words).status)
+    assert set(statuses) == {0, 2}
