@@ -232,6 +232,7 @@ def test_fuzzed_files_raise_only_config_errors():
     assert 0 < loaded < rounds
 
 
+@pytest.mark.filterwarnings("ignore:.*avoids this")
 def test_fuzzed_overrides_are_built_or_refused(cli):
     rng, statuses = random.Random(4), []
     keys = [
