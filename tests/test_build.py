@@ -38,6 +38,12 @@ def test_every_way_to_give_a_config(config, keywords):
     assert build(config, **keywords) == oracle.schedule(KARRAS, 4)
 
 
+def test_keywords_on_a_typed_config_may_be_spelt_either_way():
+    assert build(Karras(steps=3), RHO=1, **{"sigma-min": 20}) == [80, 50, 20, 0]
+    config = Karras(steps=2, model=ScaledLinear(steps=9))
+    assert build(config, **{"Model.Beta-Start": 0.01})[1] == pytest.approx(math.sqrt(1 / 99))
+
+
 def test_keywords_leave_the_given_config_alone():
     config = {"type": "karras", "steps": 5, "model": dict(SD)}
     assert build(config, **{"model.steps": 10}).timesteps[0] == 9

@@ -39,7 +39,7 @@ def with_value(data: Any, keys: Keys, value: Any) -> Any:
     if not keys:
         return value
     if isinstance(data, Config):
-        fields = with_value(given_fields(data), keys, value)
+        fields = with_value(given_fields(data), (spelt_in(vars(data), keys[0]), *keys[1:]), value)
         if fields["type"] != data.type:
             return fields
         return data.model_copy(update=fields)  # keeps its class, which need not be registered
