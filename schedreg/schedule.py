@@ -31,7 +31,16 @@ class Schedule(Sequence[float]):
     the final 0.
     """
 
-    __slots__ = ("_caveat", "_config", "_decimals", "_kind", "_sigmas", "_timesteps", "_values")
+    __slots__ = (
+        "_caveat",
+        "_config",
+        "_decimals",
+        "_fingerprint",
+        "_kind",
+        "_sigmas",
+        "_timesteps",
+        "_values",
+    )
 
     def __init__(
         self,
@@ -49,6 +58,7 @@ class Schedule(Sequence[float]):
         self._timesteps = None if timesteps is None else _read_only(timesteps)
         self._caveat = timesteps_caveat
         self._sigmas: Array | None = None
+        self._fingerprint: str | None = None
 
     @property
     def values(self) -> Array:
@@ -79,6 +89,11 @@ class Schedule(Sequence[float]):
     @property
     def fingerprint(self) -> str:
         """A short, exact hash of the kind, the values and the timesteps."""
+        if self._fingerprint is None:  # a sweep asks for its model's once per schedule
+            self._fingerprint = self._compute_fingerprint()
+        return self._fingerprint
+
+    def _compute_fingerprint(self) -> str:
         from hashlib import sha256
 
         digest = sha256(f"{self._kind} {len(self)}\n".encode())
