@@ -42,6 +42,11 @@ class ConfigError(SchedregError, ValueError):
         error.args = (str(error),)
         return error
 
+    @classmethod
+    def at(cls, place: str, message: str) -> "ConfigError":
+        """A mistake of a whole file, or of a place in one, that belongs to no key."""
+        return cls.of([Problem(message, place=place)])
+
     def under(self, *keys: str | int) -> "ConfigError":
         return self.of(problem.under(*keys) for problem in self.problems)
 

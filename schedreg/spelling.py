@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
+from typing import Any
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}")
@@ -25,6 +27,13 @@ def canonical(name: object) -> str:
     return str(name).lower().replace("-", "_")
 
 
+def spelt_in(mapping: Mapping[Any, Any], key: str) -> Any:
+    """`key` as `mapping` spells it, or as it is if `mapping` lacks it."""
+    if key in mapping:
+        return key
+    return next((own for own in mapping if canonical(own) == canonical(key)), key)
+
+
 def read_number(text: str) -> int | float | str:
     """The number that `text` plainly spells, always in decimal; or else the text."""
     if len(text) > _LONGEST_NUMBER or not _DECIMAL.fullmatch(text):
@@ -32,6 +41,12 @@ def read_number(text: str) -> int | float | str:
     if _INTEGER.fullmatch(text):
         return int(text)
     return text if ONE_OR_THOUSAND.fullmatch(text) else float(text)
+
+
+def read_index(text: str, length: int) -> int | None:
+    """The item of a list that one part of a dotted key names, if it names one."""
+    index = read_number(text)
+    return index if isinstance(index, int) and 0 <= index < length else None
 
 
 def why_no_number(text: str) -> str | None:

@@ -119,3 +119,9 @@ def test_a_scheduler_inside_a_hydra_config(cli, write):
     text = "n: ${x}\nnoise: {_target_: diffusers.DDIMScheduler, num_train_timesteps: 100}"
     out = cli("import", write(text), "--key", "noise", "--steps", 4).out
     assert schedreg.loads(out)["sample"].timesteps.tolist() == [75, 50, 25, 0]
+
+
+@pytest.mark.parametrize("carried", ["text", {"note": ""}, {"schedule": {"values": [1, 0]}}])
+def test_a_damaged_carried_schedule(carried):
+    with pytest.raises(ConfigError, match="is damaged; apply it again"):
+        from_config({"_class_name": EULER, "schedreg": carried}, 5)

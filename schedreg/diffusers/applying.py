@@ -7,18 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from schedreg import maths
+from schedreg.diffusers.carrying import pack, unpack
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES, Rules
 from schedreg.diffusers.levels import levels_for
 from schedreg.diffusers.overriding import IndexForTimestep, SetTimesteps
 from schedreg.diffusers.settings import class_name, live_config, read_settings
 from schedreg.errors import ConfigError
-from schedreg.files.lock import record_of, schedule_of
 from schedreg.schedule import Schedule
 
 SchedulerT = TypeVar("SchedulerT")
 
 _LOADER_MODULE = "schedreg.diffusers"
-_REMINDER = "To run this schedule, pass the scheduler to schedreg.diffusers.restore()."
 
 
 def apply(scheduler: SchedulerT, schedule: Schedule) -> SchedulerT:
@@ -43,7 +42,7 @@ def restore(scheduler: SchedulerT) -> SchedulerT:
     carried = getattr(scheduler, "config", {}).get(CARRIED_KEY)
     if not isinstance(carried, dict):
         raise ConfigError("this scheduler carries no schedule; give it one with apply()")
-    return apply(scheduler, schedule_of(carried.get("schedule"), "this scheduler's config"))
+    return apply(scheduler, unpack(carried))
 
 
 def _with_betas(scheduler: Any, name: str, schedule: Schedule) -> Any:
@@ -83,9 +82,7 @@ def _with_levels(scheduler: Any, name: str, schedule: Schedule) -> Any:
     applied.set_timesteps = SetTimesteps(applied, rules, schedule, levels)
     if rules.family != "discrete":
         applied.index_for_timestep = IndexForTimestep(applied)
-    applied.register_to_config(
-        **{CARRIED_KEY: {"note": _REMINDER, "schedule": record_of(schedule)}}
-    )
+    applied.register_to_config(**{CARRIED_KEY: pack(schedule)})
     # A saved pipeline notes each part's `__module__`, and asks that module to load the part.
     applied.__module__ = _LOADER_MODULE
     applied.set_timesteps(schedule.steps)

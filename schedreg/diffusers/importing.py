@@ -10,17 +10,17 @@ import yaml
 
 from schedreg.cleaning import plain
 from schedreg.config import MAX_STEPS, ScheduleConfig, parse
+from schedreg.diffusers.carrying import unpack
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
 from schedreg.diffusers.job import Data
 from schedreg.diffusers.overriding import SetTimesteps
 from schedreg.diffusers.settings import check_keys, class_name, live_config, read_settings
 from schedreg.diffusers.translation import translate
-from schedreg.errors import ConfigError, Problem
+from schedreg.errors import ConfigError
 from schedreg.explaining import show
 from schedreg.files.disk import read_file
 from schedreg.files.document import Document
 from schedreg.files.experiment import Experiment
-from schedreg.files.lock import schedule_of
 from schedreg.registry import DEFAULT_REGISTRY
 
 
@@ -118,8 +118,7 @@ def _import(config: Any, steps: int | None, seq_len: int | None) -> Imported:
 
 
 def _carried(carried: Any, steps: int | None, has_model: bool) -> Data:
-    record = carried.get("schedule") if isinstance(carried, dict) else None
-    schedule = schedule_of(record, "this scheduler's config")
+    schedule = unpack(carried)
     if steps not in (None, schedule.steps):
         raise ConfigError(f"fixes a schedule of {schedule.steps} steps; ask for that", CARRIED_KEY)
     name = "explicit_flow" if schedule.kind == "flow" else "explicit_sigmas"
@@ -132,4 +131,4 @@ def _count(name: str, value: Any) -> int | None:
     if count is None or (type(count) is int and 1 <= count <= MAX_STEPS):
         return count
     message = f"must be a whole number from 1 to {MAX_STEPS}, got {show(count)}"
-    raise ConfigError.of([Problem(message, place=name)])
+    raise ConfigError.at(name, message)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from schedreg.errors import ConfigError, Problem, nearest
+from schedreg.errors import ConfigError, nearest
 
 MAX_READ = 256 * 2**20
 
@@ -19,7 +19,7 @@ def read_file(path: Path) -> bytes:
         neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
         match = nearest(path.name, neighbours, cutoff=0.8)
         mend = f"did you mean {path.with_name(match)}?" if match else "check the path"
-        raise ConfigError.of([Problem(f"no such file; {mend}", place=str(path))]) from None
+        raise ConfigError.at(str(path), f"no such file; {mend}") from None
     except ConfigError:
         raise
     except (OSError, ValueError) as error:
@@ -33,7 +33,7 @@ def read_stream(stream: BinaryIO, source: str) -> bytes:
         chunks.append(chunk)
         if (size := size + len(chunk)) > MAX_READ:
             message = f"larger than the limit of {MAX_READ >> 20} MB for any file"
-            raise ConfigError.of([Problem(message, place=source)])
+            raise ConfigError.at(source, message)
     return b"".join(chunks)
 
 
@@ -61,4 +61,4 @@ def write_file(path: Path, content: bytes) -> None:
 
 def _failure(action: str, path: Path, error: Exception) -> ConfigError:
     reason = getattr(error, "strerror", None) or error
-    return ConfigError.of([Problem(f"cannot {action} it: {reason}", place=str(path))])
+    return ConfigError.at(str(path), f"cannot {action} it: {reason}")

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from schedreg.cleaning import MAX_DEPTH
 from schedreg.errors import ConfigError, KeyPath, Problem, suggest
 from schedreg.files.nodes import MAX_VALUES, TOO_DEEP, Node, compose
-from schedreg.spelling import canonical, invisible_character, read_number
+from schedreg.spelling import canonical, invisible_character, read_index, read_number, spelt_in
 
 _WORDS = {"null": None, "~": None, "true": True, "false": False}
 _MAY_BE_BLANK = ("transforms", "sweep")  # as they are once their items are commented out
 _CHARACTERS_A_VALUE = 100  # long text counts as many values, or aliases could multiply it
+_SELF_REFERENCE = "this anchor's alias refers to itself; remove the alias"
 _DECIMAL_COMMA = "write a decimal point, not a decimal comma"
 
 
@@ -61,7 +62,7 @@ class Document:
         if text is not None:
             return self._scalar(node, text, path)
         if node in holders:
-            raise self._fatal("this anchor's alias refers to itself; remove the alias", node)
+            raise self._fatal(_SELF_REFERENCE, node)
         if len(holders) > MAX_DEPTH:
             raise self._fatal(TOO_DEEP, node)
         holders = (*holders, node)
@@ -105,9 +106,8 @@ class Document:
     def _child(self, node: Node, part: str, path: KeyPath) -> Member | None:
         if node.is_mapping:
             members = self.members(node, path)
-            alike = (member for key, member in members.items() if canonical(key) == canonical(part))
-            return members.get(part) or next(alike, None)
-        if isinstance(index := read_number(part), int) and 0 <= index < len(node.children):
+            return members.get(spelt_in(members, part))
+        if (index := read_index(part, len(node.children))) is not None:
             return Member(node.children[index], node.children[index])
         return None
 
@@ -148,7 +148,7 @@ class Document:
 
     def _merged(self, node: Node, sources: Node, path: KeyPath) -> dict[str, Member]:
         if node in self._merging:
-            raise self._fatal("this anchor's alias refers to itself; remove the alias", node)
+            raise self._fatal(_SELF_REFERENCE, node)
         if len(self._merging) > MAX_DEPTH:
             raise self._fatal(f"merged too deeply; the limit is {MAX_DEPTH} levels", node)
         self._merging.add(node)
@@ -188,13 +188,13 @@ class Document:
         self.problems.append(Problem(message, path, node.place(self.source)))
 
     def _fatal(self, message: str, node: Node) -> ConfigError:
-        return ConfigError.of([Problem(message, place=node.place(self.source))])
+        return ConfigError.at(node.place(self.source), message)
 
 
 def read_value(text: str, source: str) -> Any:
     """One value written as YAML, such as the right-hand side of a command-line override."""
     if not text.strip():
-        raise ConfigError.of([Problem("has no value; write one, or null", place=source)])
+        raise ConfigError.at(source, "has no value; write one, or null")
     try:
         document = Document(text.encode(errors="surrogatepass"), source)
         value = document.read(document.root, ())

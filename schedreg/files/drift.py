@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from schedreg.bases import built_model
+from schedreg.bases import BetaConfig, built_model
 from schedreg.comparison import changed_parameters, differences, same_numbers
 from schedreg.config import ScheduleConfig
 from schedreg.errors import ConfigError
@@ -49,9 +49,9 @@ def _agrees(
         return False
     changes: dict[str, object] = {"decimals": None}
     model = model_of(config)
-    if isinstance(model, ScheduleConfig) and locked_model is not None:
+    if isinstance(model, BetaConfig) and locked_model is not None:
         # One beta rounded the other way moves every level built on it by far more than a bit.
-        if not _agrees(model, built_model(model), locked_model, None):  # type: ignore[arg-type]
+        if not _agrees(model, built_model(model), locked_model, None):
             return False
         changes["model"] = locked_model
     try:

@@ -20,9 +20,9 @@ from schedreg.errors import (
 from schedreg.explaining import show
 from schedreg.files.document import Document
 from schedreg.files.experiment import Experiment
-from schedreg.files.overrides import Keys, spelt_in, split_key
+from schedreg.files.overrides import Keys, split_key
 from schedreg.files.sweeps import Choice, Entry
-from schedreg.spelling import canonical
+from schedreg.spelling import canonical, spelt_in
 
 MAX_SCHEDULES = 100_000
 MAX_SWEPT_VALUES = 10**7

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from schedreg.bases import built_model
 from schedreg.config import Config, ScheduleConfig
-from schedreg.errors import ConfigError, Problem, dotted
+from schedreg.errors import ConfigError, dotted
 from schedreg.evaluation import timesteps_caveat
 from schedreg.files.disk import MAX_READ
 from schedreg.kinds import Kind
@@ -125,7 +125,7 @@ def parse_lock(content: bytes, source: str) -> Lock:
     version = data.get("lock_version") if isinstance(data, dict) else None
     if isinstance(version, int) and version > LOCK_VERSION:
         message = f"lock format {version} is newer than this release's {LOCK_VERSION}"
-        raise NewerLockError.of([Problem(f"{message}; upgrade schedreg", place=source)])
+        raise NewerLockError.at(source, f"{message}; upgrade schedreg")
     try:
         stored = _StoredLock.model_validate(data)
     except ValidationError as error:
@@ -143,12 +143,9 @@ def parse_lock(content: bytes, source: str) -> Lock:
     return lock
 
 
-def schedule_of(record: Any, source: str) -> Schedule:
-    """The inverse of `record_of`."""
-    try:
-        return _restore(_Stored.model_validate(record), "the schedule", source)
-    except (ValidationError, ConfigError):
-        raise ConfigError(f"the schedule stored in {source} is damaged; apply it again") from None
+def schedule_of(record: Any) -> Schedule:
+    """The inverse of `record_of`. A damaged record is a ValueError."""
+    return _restore(_Stored.model_validate(record), "the schedule", source="")
 
 
 def model_of(config: ScheduleConfig) -> Any:
@@ -181,4 +178,4 @@ def _restore(stored: _Stored, name: str, source: str, model: Schedule | None = N
 def _damaged(source: str, reason: str) -> ConfigError:
     mend = "restore it from version control, or write it again with `schedreg lock`"
     message = f"the lock file is damaged or truncated ({reason}); {mend}"
-    return ConfigError.of([Problem(message, place=source)])
+    return ConfigError.at(source, message)

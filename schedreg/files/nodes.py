@@ -13,7 +13,7 @@ import yaml
 
 from schedreg.cleaning import MAX_DEPTH
 from schedreg.collector import collector_paused
-from schedreg.errors import ConfigError, Problem
+from schedreg.errors import ConfigError
 from schedreg.spelling import invisible_character
 
 MAX_BYTES = 8 * 2**20
@@ -58,7 +58,7 @@ class Node:
 def compose(content: bytes, source: str) -> Node:
     """The one document in `content`. `source` names it in messages."""
     if len(content) > MAX_BYTES:
-        raise _error(f"larger than the limit of {MAX_BYTES >> 20} MB for a config", source)
+        raise ConfigError.at(source, f"larger than the limit of {MAX_BYTES >> 20} MB for a config")
     try:
         with collector_paused():
             documents = _compose(
@@ -67,11 +67,12 @@ def compose(content: bytes, source: str) -> Node:
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
-        raise _error(message, f"{source}:{line}") from None
+        raise ConfigError.at(f"{source}:{line}", message) from None
     except yaml.MarkedYAMLError as error:
-        raise _error(_syntax_message(error, content), _place(source, error.problem_mark)) from None
+        place = _place(source, error.problem_mark)
+        raise ConfigError.at(place, _syntax_message(error, content)) from None
     if not documents or documents[0].text == "":
-        raise _error("holds no config; write at least `type` and `steps`", source)
+        raise ConfigError.at(source, "holds no config; write at least `type` and `steps`")
     return documents[0]
 
 
@@ -103,7 +104,7 @@ def _compose(parser: Any, source: str) -> list[Node]:
         if (count := count + 1) > MAX_VALUES:
             problem = f"more than the limit of {MAX_VALUES:,} keys and values"
         if problem:
-            raise _error(problem, _place(source, event.start_mark))
+            raise ConfigError.at(_place(source, event.start_mark), problem)
     return documents
 
 
@@ -129,7 +130,3 @@ def _syntax_message(error: Any, content: bytes) -> str:
 
 def _place(source: str, mark: Any) -> str:
     return f"{source}:{mark.line + 1}:{mark.column + 1}" if source else ""
-
-
-def _error(message: str, place: str) -> ConfigError:
-    return ConfigError.of([Problem(message, place=place)])

@@ -1,13 +1,12 @@
 """Setting a value at a dotted key, as overrides and sweeps both do."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from schedreg.cleaning import MAX_DEPTH, plain
 from schedreg.config import Config, given_fields
 from schedreg.errors import ConfigError
 from schedreg.explaining import show
-from schedreg.spelling import canonical, read_number
+from schedreg.spelling import canonical, read_index, spelt_in
 
 Keys = tuple[str, ...]
 
@@ -27,13 +26,6 @@ def starts_with(keys: Keys, prefix: Keys) -> bool:
     return keys[: len(prefix)] == prefix
 
 
-def spelt_in(mapping: Mapping[Any, Any], key: str) -> Any:
-    """`key` as `mapping` spells it, or as it is if `mapping` lacks it."""
-    if key in mapping:
-        return key
-    return next((own for own in mapping if canonical(own) == canonical(key)), key)
-
-
 def with_value(data: Any, keys: Keys, value: Any) -> Any:
     """`data` with `value` at `keys`. Only the containers on the way are copied."""
     if not keys:
@@ -49,8 +41,7 @@ def with_value(data: Any, keys: Keys, value: Any) -> Any:
         key = spelt_in(container, key)
         container.setdefault(key, None)
     elif isinstance(container, list):
-        key = read_number(key)
-        if not (isinstance(key, int) and 0 <= key < len(container)):
+        if (key := read_index(key, len(container))) is None:
             raise ConfigError(f"has no item {keys[0]}; it lists {len(container)}, counted from 0")
     else:
         mend = f"for an entry of that name, set {data}.{keys[0]}" if isinstance(data, str) else ""

@@ -11,11 +11,11 @@ from schedreg.explaining import show
 from schedreg.files.overrides import (
     Keys,
     canonical_keys,
-    spelt_in,
     split_key,
     starts_with,
     with_value,
 )
+from schedreg.spelling import spelt_in
 
 Choice = tuple[int, ...]
 """Which value of each axis one schedule of a sweep has."""
