@@ -1,5 +1,6 @@
 """The classes that schedule plugins inherit from, one for each kind."""
 
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, GetPydanticSchema, ValidationInfo, model_validator
@@ -43,6 +44,11 @@ def built_model(model: BetaConfig | Schedule) -> Schedule:
         built = evaluate(model.model_copy())
         object.__setattr__(model, "_built", built)
     return built
+
+
+def forget_model(model: BetaConfig) -> None:
+    with suppress(AttributeError):
+        object.__delattr__(model, "_built")
 
 
 def _validate_model(value: Any, info: ValidationInfo) -> Any:
@@ -133,7 +139,7 @@ class BoundedSigmaConfig(SigmaConfig):
         return DEFAULT_BOUNDS
 
     @model_validator(mode="after")
-    def _check_bounds(self) -> Any:
+    def _sigma_min_is_below_sigma_max(self) -> Any:
         # A bound from a model has to wait for the build, since validation computes nothing.
         if self.sigma_min and self.sigma_max:
             self._ordered(self.sigma_min, self.sigma_max)

@@ -19,6 +19,7 @@ from schedreg.plugins import (
     load_plugin,
 )
 from schedreg.spelling import canonical
+from schedreg.synonyms import our_name
 
 Name = tuple[Role, str]
 
@@ -138,9 +139,8 @@ class Catalogue:
             for plugin in self._installed_plugins()
             if plugin.failure
         ]
-        return f"unknown {noun} {shorten(name)!r}; {suggest(canonical(name), known)}" + "".join(
-            failures
-        )
+        mend = our_name(name) or suggest(canonical(name), known)
+        return f"unknown {noun} {shorten(name)!r}; {mend}" + "".join(failures)
 
 
 def _identity(cls: type[Config]) -> tuple[str, str, Name]:
@@ -152,7 +152,7 @@ def _hidden(cls: type[Config]) -> str:
     name = type_name(cls)
     return (
         f"the {cls.role} {name} from {origin_of(cls)} is hidden by the built-in of that name; "
-        f"give it a dotted name, such as mylab.{name}"
+        f"give it its own `type` with a dot, such as mylab.{name}"
     )
 
 

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from inspect import isabstract
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -87,7 +88,7 @@ class Config(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _clean(cls, data: Any) -> Any:
+    def _keys_and_numbers_are_tidy(cls, data: Any) -> Any:
         return clean(cls, data)
 
     @classmethod
@@ -169,7 +170,7 @@ class ScheduleConfig(Config):
 
     @field_validator("transforms", mode="wrap")
     @classmethod
-    def _check_transforms(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+    def _transforms_suit_the_kind(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
         transforms = validate(() if value is None else value)
         final_kind(cls.kind, transforms)
         return transforms
@@ -191,6 +192,7 @@ def parse(base: type[ConfigT], data: Any, scope: Scope) -> ConfigT:
     if type(data) is not dict:
         if isinstance(data, Config):
             # `model_copy` and `model_construct` skip validation, so no instance is trusted.
+            _require_own_type(type(data), scope)
             checked = _validate(base, type(data), vars(data), scope)
             return data if checked == data else checked
         if not isinstance(data, Mapping):
@@ -215,6 +217,25 @@ def _validate(base: type[ConfigT], cls: type[Config], data: Any, scope: Scope) -
     except Exception as error:
         raise blame(cls, f"failed to validate its parameters: {cause(error)}") from error
     return config
+
+
+def _require_own_type(cls: type[Config], scope: Scope) -> None:
+    """Under its parent's `type`, a class's `config` would build the parent's numbers."""
+    if parent := _namesake_parent(cls):
+        with suppress(ConfigError):
+            if scope.find(cls.role, type_name(cls)) is cls:
+                return
+        raise PluginError(
+            f"{cls.__qualname__} shares the type {type_name(cls)} with {parent.__qualname__}; "
+            'give it its own `type`, as in `type: Literal["mylab.name"] = "mylab.name"`'
+        )
+
+
+@cache
+def _namesake_parent(cls: type[Config]) -> type[Config] | None:
+    parents = (each for each in cls.__mro__[1:] if issubclass(each, Config))
+    namesakes = (each for each in parents if type_name(each) == type_name(cls))
+    return next((each for each in namesakes if not isabstract(each) and each is not Config), None)
 
 
 def _type_name(data: dict[Any, Any], role: Role) -> str:

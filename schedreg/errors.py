@@ -69,6 +69,11 @@ def shorten(text: str, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def printable(text: str) -> str:
+    """Without the stand-ins that Python gives the bytes of a file name that is not UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
 def cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 

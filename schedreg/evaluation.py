@@ -14,10 +14,10 @@ from schedreg.kinds import (
     RULES,
     Kind,
     close,
+    find_damage,
     find_fault,
     levels_of,
     margin,
-    obeys_rule,
 )
 from schedreg.maths import Array, timesteps_of
 from schedreg.rounding import round_automatically, round_exactly, round_schedule
@@ -86,7 +86,7 @@ def _run(
         raise ConfigError(f"must be at most {MAX_STEPS}, got {show(count)}", "steps")
     try:
         levels = np.asarray(method())
-    except SchedregError:
+    except (SchedregError, MemoryError):
         raise
     except ArithmeticError as error:
         raise _unsound(config, kind, f"the formula fails ({cause(error)})") from error
@@ -118,8 +118,6 @@ def _round_as_told(
 ) -> Array:
     values, sound = round_schedule(exact, kind, places, room)
     if not sound:
-        fault = "the last beta becomes 1"
-        if not obeys_rule(values, kind):
-            fault = find_fault(values, kind).message
+        fault = find_damage(exact, values, kind)
         warn(f"{config.type} at {places} decimals: {fault}; `decimals: auto` avoids this")
     return values

@@ -17,6 +17,7 @@ from schedreg.errors import (
     suggest,
 )
 from schedreg.spelling import canonical, why_no_number
+from schedreg.synonyms import our_name
 
 _OTHER_NAMES_FOR_STEPS = frozenset(
     ("n", "t", "n_steps", "num_steps", "num_inference_steps", "num_train_timesteps", "timesteps")
@@ -83,7 +84,9 @@ def _unknown_key(path: KeyPath, meant: str | None, owner: str, keys: list[str]) 
     if canonical(path[0]) == "sweep":
         return "a sweep belongs at the top of a schedule in a file; read that with schedreg.load"
     mend = f"did you mean {meant}?" if meant else f"its keys are {', '.join(keys)}"
-    return f"unknown key for {owner}; {mend}"
+    if canonical(path[0]) == "timesteps" and "model" in keys:
+        mend += " To list timesteps, use `type: explicit_sigmas` with `at_timesteps`"
+    return f"unknown key for {owner}; {our_name(path[0]) or mend}"
 
 
 def _restate(detail: ErrorDetails) -> Iterator[Problem]:

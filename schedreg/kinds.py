@@ -82,3 +82,18 @@ def find_fault(values: Array, kind: Kind) -> Fault:
         key=lambda found: found[0],
     )
     return Fault(position, f"the value at index {position}, {levels[position]:.12g}, {complaint}")
+
+
+def gains_zero_snr(exact: Array, coarse: Array, kind: Kind) -> bool:
+    """Whether the noisiest value of a coarser copy has become 1, which is pure noise."""
+    noisiest = -1 if kind == "beta" else 0
+    return kind != "sigma" and bool(coarse.item(noisiest) == 1 > exact.item(noisiest))
+
+
+def find_damage(exact: Array, coarse: Array, kind: Kind) -> str | None:
+    """What a coarser copy of a schedule has lost that a sampler would trip over."""
+    if obeys_rule(exact, kind) and not obeys_rule(coarse, kind):
+        return find_fault(coarse, kind).message
+    if gains_zero_snr(exact, coarse, kind):
+        return f"{exact.max():.12g} becomes 1, which is zero SNR"
+    return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from schedreg.errors import ConfigError, SchedregError, shorten, suggest
+from schedreg.errors import ConfigError, SchedregError, printable, shorten, suggest
 from schedreg.files.experiment import Experiment
 from schedreg.kinds import levels_of
 from schedreg.maths import Array, indices, ramp
@@ -88,7 +88,7 @@ def make_chart(schedules: Sequence[tuple[str, Schedule]], view: str | None) -> C
         shown = np.flatnonzero(np.isfinite(y) & ((y > 0) | (not is_log)))
         if len(shown) > _MOST_POINTS:
             shown = shown[(ramp(_MOST_POINTS) * (len(shown) - 1)).astype(np.intp)]
-        curves.append(Curve(shorten(label, 50), x[shown], y[shown]))
+        curves.append(Curve(shorten(printable(label), 50), x[shown], y[shown]))
     return Chart(curves, x_label, labels[view], is_log)
 
 

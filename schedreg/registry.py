@@ -10,7 +10,10 @@ from schedreg.config import ConfigT, ScheduleConfig, parse
 from schedreg.errors import ConfigError, listing
 from schedreg.evaluation import evaluate
 from schedreg.files.disk import read_file
+from schedreg.files.drift import compare_with_lock, describe_drift
 from schedreg.files.experiment import Experiment
+from schedreg.files.lock import is_lock
+from schedreg.files.locking import read_lock
 from schedreg.files.overrides import split_key, with_value
 from schedreg.files.reading import TEXT_SOURCE, read_experiment
 from schedreg.schedule import Schedule
@@ -49,14 +52,26 @@ class Registry:
         path: str | PathLike[str],
         key: str | None = None,
         overrides: Mapping[str, Any] | None = None,
+        *,
+        locked: bool = False,
     ) -> Experiment:
         """Read a config, experiment or lock file.
 
         `key` picks a part of a larger file, as in `"diffusion.schedule"`. `overrides` maps dotted
-        keys to values, as in `{"sample.steps": 50}`.
+        keys to values, as in `{"sample.steps": 50}`. With `locked`, the file must have a lock, and
+        its numbers must be the lock's.
         """
-        content = read_file(Path(path))
-        return read_experiment(content, fspath(path), self.catalogue.scope, key, overrides)
+        source, scope = fspath(path), self.catalogue.scope
+        content = read_file(source)
+        if not locked or is_lock(content, source):
+            return read_experiment(content, source, scope, key, overrides)
+        if (lock := read_lock(Path(path), key)) is None:
+            raise ConfigError.at(source, f"has no lock; run `schedreg lock {source}`")
+        experiment = read_experiment(content, source, scope, lock.key, overrides)
+        if not (comparison := compare_with_lock(lock, experiment)).same:
+            mend = f"If this is meant, run `schedreg lock {source}`."
+            raise ConfigError(f"{describe_drift(comparison, source)}\n{mend}")
+        return experiment
 
     def loads(
         self, text: str, key: str | None = None, overrides: Mapping[str, Any] | None = None

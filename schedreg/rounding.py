@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from schedreg.kinds import BLOCK, Kind, margin
+from schedreg.kinds import BLOCK, Kind, gains_zero_snr, margin
 from schedreg.maths import Array
 
 USUAL_PLACES = 10
 SIGNIFICANT_DIGITS = 7
+LARGEST_MOVE = 0.025
+"""The share of a value by which `auto` may move it."""
 
 _EXACT_POWERS_OF_TEN = [np.array(float(10**places)) for places in range(23)]  # faster than floats
 _NO_FRACTION_FROM = [2.0**52 / 10**places for places in range(23)]
@@ -49,22 +51,28 @@ def round_schedule(values: Array, kind: Kind, places: int, room: float) -> tuple
     rounded = round_exactly(values, places, 1.0 if kind == "beta" else values.item(0))
     if room * 0.99 > 10.0**-places:  # no value moves by more than half a unit
         return rounded, True
-    gained_zero_snr = kind == "beta" and rounded.item(-1) == 1 > values.item(-1)
+    gained_zero_snr = kind == "beta" and gains_zero_snr(values, rounded, kind)
     return rounded, margin(rounded, kind) > 0 and not gained_zero_snr
 
 
 def round_automatically(
     values: Array, kind: Kind, declared: int | None, room: float
 ) -> tuple[Array, int]:
-    """Round to the usual places, or to the fewest more that keep the rule."""
-    places = _usual_places(_smallest(values, kind)) if declared is None else declared
+    """Round to the usual places, or to the fewest more that keep the rule and move little."""
+    smallest = _smallest(values, kind)
+    places = _usual_places(smallest) if declared is None else declared
     if room < 10.0**-places:
         places = max(places, _fewest_possible(values, kind))
     while True:
         rounded, sound = round_schedule(values, kind, places, room)
-        if sound:
+        half_unit = 0.5 * 10.0**-places
+        if sound and (half_unit <= LARGEST_MOVE * smallest or _moved_little(values, rounded)):
             return rounded, places
         places += 1
+
+
+def _moved_little(values: Array, rounded: Array) -> bool:
+    return bool((np.abs(rounded - values) <= LARGEST_MOVE * values).all())
 
 
 def _smallest(values: Array, kind: Kind) -> float:

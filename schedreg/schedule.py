@@ -10,7 +10,7 @@ import numpy as np
 
 from schedreg import maths
 from schedreg.errors import ConfigError, warn
-from schedreg.kinds import Kind, find_fault, levels_of, obeys_rule
+from schedreg.kinds import Kind, find_damage, levels_of
 from schedreg.maths import Array
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Schedule(Sequence[float]):
         digest = sha256(f"{self._kind} {len(self)}\n".encode())
         for numbers in (self._values, self._timesteps):
             if numbers is not None:
-                digest.update(numbers.astype("<f8").tobytes())
+                digest.update(np.ascontiguousarray(numbers, "<f8").data)
         return digest.hexdigest()[:16]
 
     @property
@@ -171,13 +171,11 @@ class Schedule(Sequence[float]):
         import torch
 
         dtype = torch.float32 if dtype is None else dtype
+        if not dtype.is_floating_point:
+            raise ConfigError(f"{dtype} cannot hold a schedule; pass a floating-point dtype")
         tensor = torch.tensor(self._values, dtype=dtype, device="cpu")
-        cast = tensor.double().numpy()
-        if obeys_rule(self._values, self._kind) and not obeys_rule(cast, self._kind):
-            raise ConfigError(
-                f"as {dtype}, {find_fault(cast, self._kind).message}; "
-                "pass a wider dtype, or use fewer steps"
-            )
+        if fault := find_damage(self._values, tensor.double().numpy(), self._kind):
+            raise ConfigError(f"as {dtype}, {fault}; pass a wider dtype, or use fewer steps")
         return tensor.to(device=device)
 
     def __len__(self) -> int:

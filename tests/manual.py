@@ -2,6 +2,7 @@
 
 A block whose first line is `# name.ext` is written to that file. `python` blocks run, `pycon` ones
 are doctests, and `console` ones run in a shell and must print what they show (`...` is anything).
+A command must exit with 0, unless `$ echo $?` follows and shows another status.
 """
 
 import doctest
@@ -37,12 +38,13 @@ def run_page(page):
             namespace = test.globs
         else:
             assert language == "console", f"this block would not be run:\n{body}"
-            for example in re.split(r"^\$ ", body, flags=re.M)[1:]:
-                run_command(*example.split("\n", 1))
+            for example in re.split(r"^\$ (?!echo \$\?)", body, flags=re.M)[1:]:
+                shown, _, status = example.partition("$ echo $?\n")
+                run_command(*shown.split("\n", 1), int(status or 0))
     return len(blocks)
 
 
-def run_command(command, expected):
+def run_command(command, expected, status):
     site = str(Path("site").absolute())
     environment = os.environ | {
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
@@ -54,5 +56,7 @@ def run_command(command, expected):
         **{"PIP_NO_BUILD_ISOLATION": "0", "PIP_QUIET": "0"},
     }
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-    printed = subprocess.run(command, shell=True, env=environment, timeout=300, **output).stdout
+    done = subprocess.run(command, shell=True, env=environment, timeout=300, **output)
+    printed = done.stdout
+    assert done.returncode == status, f"$ {command}\n{printed}"
     assert doctest.OutputChecker().check_output(expected, printed, FLAGS), f"$ {command}\n{printed}"

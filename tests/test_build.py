@@ -185,3 +185,27 @@ def test_building_imports_nothing_heavy():
         "print({'torch', 'diffusers', 'scipy', 'matplotlib', 'uniplot'} & set(sys.modules))"
     )
     assert python("-c", code).out == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("given", "ours"),
+    [
+        ({"type": "squaredcos_cap_v2"}, "`type: cosine`"),
+        ({"type": "trailing"}, "spacing: trailing"),
+        ({"type": "AysSchedules"}, "align_your_steps"),
+        ({"type": "linear", "rescale_betas_zero_snr": True}, "zero_terminal_snr"),
+        ({"type": "linear", "trained_betas": [0.1]}, "explicit_betas"),
+        ({"type": "karras", "use_beta_sigmas": True}, "beta_quantile"),
+        ({"type": "karras", "timesteps": [9]}, "at_timesteps"),
+        ({"type": "karras", "strength": 0.5}, "denoise"),
+    ],
+)
+def test_diffusers_names_get_ours(given, ours):
+    with pytest.raises(ConfigError, match=ours):
+        build(given, steps=3)
+
+
+@pytest.mark.filterwarnings("ignore:linear at 2 decimals")
+def test_a_model_whose_beta_rounds_to_zero_is_refused():
+    with pytest.raises(ConfigError, match="model.decimals: rounds a beta to 0"):
+        build(type="karras", steps=3, model={"type": "linear", "steps": 9, "decimals": 2})

@@ -220,3 +220,68 @@ def test_progress_shows_on_a_terminal_only(cli, monkeypatch):
     assert cli("check", SD15).err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert "building 0/3" in cli("check", SD15).err
+
+
+KARRAS = "{type: karras, steps: 3}"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "only"),
+    [
+        (f"schedules: {{a: {KARRAS}, b: {KARRAS}}}", f"schedules: {{a: {KARRAS}}}", ["b"]),
+        (f"schedules: {{a: {KARRAS}}}", f"schedules: {{b: {KARRAS}}}", ["a", "b"]),
+        (
+            "{type: karras, steps: 3, sweep: {rho: [3, 7]}}",
+            "{type: karras, steps: 3, sweep: {rho: [3]}}",
+            ["first[rho=7]"],
+        ),
+    ],
+)
+def test_diff_names_the_entries_that_one_side_lacks(cli, write, first, second, only):
+    files = [write(first, "first.yaml"), write(second, "second.yaml")]
+    for status, out, _ in (cli("diff", *files), cli("diff", *files[::-1])):
+        lacking = [line.partition(": only in")[0] for line in out.splitlines() if "only in" in line]
+        assert (status, sorted(lacking)) == (1, only)
+
+
+def test_diff_pairs_a_single_schedule_with_its_namesake(cli, write):
+    path = write(f"schedules: {{a: {KARRAS}, b: {{type: karras, steps: 4}}}}")
+    assert cli("diff", path, write(KARRAS, "a.yaml")).status == 0
+    assert cli("diff", f"{path}:b", path).status == 0
+
+
+def test_diff_sees_timesteps(cli):
+    words = ["explicit_sigmas", "values=[3, 1]", "model={type: linear, steps: 1000}"]
+    status, out, _ = cli("diff", *words, *words, "model.steps=900")
+    assert (status, "timesteps: 2 of 2 differ" in out) == (1, True)
+    assert "only the first has them" in cli("diff", *words, *words[:2]).out
+
+
+def test_a_side_without_the_key_is_read_whole(cli, write):
+    nested, plain = write(f"diffusion: {{schedule: {KARRAS}}}"), write(KARRAS, "c.yaml")
+    assert cli("diff", nested, plain, "--key", "diffusion.schedule").status == 0
+    for other in (nested, plain):
+        status, _, err = cli("diff", other, plain, "--key", "difusion")
+        assert (status, "has no key 'difusion'" in err) == (2, True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a colon in a file's name")
+@pytest.mark.parametrize("file", ["C:\\x.yaml", "run:1/exp.yaml"])
+def test_a_colon_may_be_part_of_a_path(cli, write, file):
+    os.mkdir("run:1")
+    write(f"schedules: {{name: {KARRAS}, other: {KARRAS}}}", file)
+    assert cli("build", f"{file}:name").out == "[80.0, 2.5152, 0.002, 0.0]\n"
+
+
+def test_patterns_are_expanded_where_the_shell_does_not(cli, write):
+    for name in ("a.yaml", "b.yaml", "[ab].yaml"):
+        write(KARRAS, name)
+    assert cli("check", "?.yaml").out.count(": ok") == 2
+    assert cli("check", "[ab].yaml").out.startswith("[ab].yaml: ok")
+    assert cli("check", "*.yml").status == 2
+
+
+def test_running_out_of_memory_blames_no_plugin(cli, monkeypatch):
+    monkeypatch.setattr(schedreg.schedules.Karras, "compute", lambda self: np.empty(2**59))
+    status, _, err = cli("build", "karras", "steps=3")
+    assert (status, err.startswith("out of memory")) == (2, True)

@@ -50,6 +50,10 @@ FAILING = {
     ),
     "hook_raises": (plugin("e", hook=HOOK.replace("[Halving]", "1 / 0")), "ZeroDivisionError"),
     "no_list": (plugin("f", hook=HOOK.replace("[Halving]", "Halving")), "a list of classes"),
+    "wrong_hook": (
+        plugin("i", hook=HOOK.replace("schedules", "transforms")),
+        "belongs in schedreg_schedules()",
+    ),
     "unfinished": (plugin("g").replace("def compute", "def computer"), "implement compute()"),
     "a_class": (plugin("h"), "provides nothing"),
 }

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -132,3 +133,48 @@ def test_keywords_apply_to_an_experiments_only_schedule(write):
 def test_an_override_inside_an_entry_that_is_no_mapping():
     with pytest.raises(ConfigError, match="expected a mapping"):
         loads("schedules: {a: [{type: karras}]}", overrides={"a.0.steps": 4})
+
+
+ENTRY = "schedules: {a: {type: karras, steps: 3}}"
+
+
+@pytest.mark.parametrize(
+    "line", ["decimals: 2", "Decimals: null", "transforms: [{type: denoise, keep: 1}]"]
+)
+def test_our_keys_beside_schedules_are_refused(line):
+    with pytest.raises(ConfigError, match=f"1:1: {line.partition(':')[0]}: applies to nothing"):
+        loads(f"{line}\n{ENTRY}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "decimals: &places 2",
+        "transforms: [&last {type: denoise, keep: 1}]",
+        "transforms: [{type: random_crop, size: 32}]",
+        "transforms: [!flip {p: 0.5}, crop]",
+        "transforms: {train: [flip]}",
+    ],
+)
+def test_anchors_and_the_users_own_keys_beside_schedules_are_fine(line):
+    assert list(loads(f"{line}\n{ENTRY}")) == ["a"]
+
+
+BETAS = [0.001] * 8000
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {
+            "type": "karras",
+            "steps": 3,
+            "model": {"type": "explicit_betas", "values": BETAS},
+            "sweep": {"rho": list(range(1, 20_001))},
+        },
+        {"type": "explicit_betas", "sweep": {"values": [BETAS], "decimals": list(range(1400))}},
+    ],
+)
+def test_nested_and_swept_lists_count_towards_the_limit(config):
+    with pytest.raises(ConfigError, match="10,000,000 listed values"):
+        loads(json.dumps(config))

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 import schedreg
 from schedreg import ConfigError, PluginError, Registry
@@ -264,3 +264,24 @@ def test_check_plugin_passes_sound_classes():
 def test_check_plugin_catches_faults_and_says_what_to_mend(cls, mend):
     with pytest.raises(AssertionError, match=mend):
         check_plugin(cls)
+
+
+def test_a_subclass_needs_its_own_type():
+    class Mine(schedreg.schedules.Karras):
+        def compute(self):
+            return 2 * super().compute()
+
+    with pytest.raises(PluginError, match="Mine shares the type karras.*its own `type`"):
+        schedreg.build(Mine(steps=2))
+
+
+def test_a_subclass_keeps_its_parents_rules():
+    class Mine(schedreg.schedules.Linear):
+        type: Literal["mine"] = "mine"
+
+        @model_validator(mode="after")
+        def _check(self):
+            return self
+
+    with pytest.raises(ValueError, match="must be at most beta_end"):
+        Mine(steps=2, beta_start=0.5, beta_end=0.1)

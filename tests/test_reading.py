@@ -9,7 +9,7 @@ import yaml
 
 from schedreg import ConfigError, load, loads
 from tests import oracle
-from tests.support import CONFIGS
+from tests.support import CONFIGS, python
 
 CONFIG = {"type": "karras", "steps": 10, "sigma_min": 0.0001, "sigma_max": 14.6}
 CLEAN = "type: karras\nsteps: 10\nsigma_min: 0.0001\nsigma_max: 14.6\n"
@@ -259,3 +259,13 @@ def test_fuzzed_overrides_are_built_or_refused(cli):
             words.append(f"{key}={rng.choice([noise, noise, 3, 3, [2, 3], 'null'])}")
         statuses.append(cli("build", *source, *words).status)
     assert set(statuses) == {0, 2}
+
+
+def test_pyyaml_without_libyaml(write):
+    code = "import sys; sys.modules['yaml._yaml'] = None; import schedreg.cli; schedreg.cli.start()"
+    assert (
+        python("-c", code, "build", write("type: flow_linear\nsteps: 2")).out == "[1.0, 0.5, 0.0]\n"
+    )
+    scheduler = write('{"_class_name": "DDIMScheduler"}', "s.json")
+    assert "type: linear" in python("-c", code, "import", scheduler, "--steps", 2).out
+    assert "not valid YAML" in python("-c", code, "build", write("type: [")).err

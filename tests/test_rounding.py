@@ -39,7 +39,7 @@ def test_karras_and_sigmoid_agree_digit_for_digit_with_scalar_arithmetic():
         start, end = rng.uniform(1e-5, 1e-3), rng.uniform(0.002, 0.9)
         sigmoid = {"type": "sigmoid", "steps": steps, "beta_start": start, "beta_end": end}
         assert schedreg.sigmoid_beta_schedule(steps, start, end) == oracle.schedule(sigmoid, 6)
-        assert schedreg.build(sigmoid) == oracle.schedule(sigmoid, 6)
+        assert schedreg.build(sigmoid, decimals=6) == oracle.schedule(sigmoid, 6)
 
 
 def test_karras_at_18_steps():
@@ -71,14 +71,18 @@ def test_auto_places(config, places):
     assert is_sound(schedule.tolist(), schedule.kind)
 
 
-def test_auto_takes_the_fewest_places_that_keep_the_rule():
+def test_auto_takes_the_fewest_places_that_keep_the_rule_and_move_little():
     rng = random.Random(2)
     for _ in range(200):
         config = {"type": "karras", "steps": int(10 ** rng.uniform(0.4, 3.3))}
         config |= {"sigma_min": 10 ** rng.uniform(-9, 0), "rho": 10 ** rng.uniform(-0.3, 2)}
         exact = schedreg.build(config, decimals=None).tolist()
         tries = ((places, [round(value, places) for value in exact]) for places in range(4, 30))
-        places, values = next(each for each in tries if is_sound(each[1], "sigma"))
+        places, values = next(
+            (places, values)
+            for places, values in tries
+            if is_sound(values, "sigma") and np.allclose(values, exact, rtol=0.025, atol=0)
+        )
         schedule = schedreg.build(config)
         assert (schedule.decimals, schedule.tolist()) == (places, values)
 
@@ -109,3 +113,26 @@ def test_a_fault_is_found_anywhere_in_a_long_schedule(index):
     values[index] = values[index - 1]
     with pytest.raises(schedreg.ConfigError, match=f"^values.{index}: "):
         schedreg.build(type="explicit_sigmas", values=values)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [
+        ("karras", "sigma_min", 6e-5),
+        ("karras", "sigma_min", 2.5e-4),
+        ("sigmoid", "beta_start", 1.4e-6),
+    ],
+)
+def test_auto_keeps_a_small_bound(name, key, value):
+    assert value in schedreg.build({"type": name, "steps": 2, key: value})
+
+
+def test_fixed_places_still_round_a_small_bound():
+    assert schedreg.karras_sigmas(2, 6e-5, 80) == [80, 0.0001, 0]
+    assert schedreg.sigmoid_beta_schedule(2, 1.4e-6, 0.02) == [0.000001, 0.02]
+
+
+def test_default_karras_and_sigmoid_keep_their_usual_places():
+    for steps in range(2, 604):
+        assert schedreg.build(type="karras", steps=steps).decimals == 4
+        assert schedreg.build(type="sigmoid", steps=steps).decimals == 6

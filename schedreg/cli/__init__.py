@@ -27,6 +27,9 @@ def start() -> NoReturn:
     for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, stream) is None:  # closed by the caller
             setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, Python drops what a write leaves over. We flush by ourselves.
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -42,12 +45,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run(arguments)
     except SchedregError as error:
         return report(error)
+    except MemoryError:
+        return report(SchedregError("out of memory; use fewer steps or schedules"))
     except KeyboardInterrupt:
         return _INTERRUPTED
 
 
 def _run(arguments: Namespace) -> int:
     # Imported only now, and only for this command, so that `--help` is instant.
+    from schedreg.files.disk import noting_inputs
+
     module, function = arguments.handler.split(":")
     handler = getattr(import_module(f"schedreg.cli.{module}"), function)
     if arguments.plugin:
@@ -56,5 +63,6 @@ def _run(arguments: Namespace) -> int:
         sys.path.append(os.getcwd())  # as under `python -m schedreg`
         for reference in dict.fromkeys(arguments.plugin):
             DEFAULT_REGISTRY.catalogue.add_plugin(reference)
-    status: int = handler(arguments)
+    with noting_inputs():
+        status: int = handler(arguments)
     return status

@@ -94,6 +94,7 @@ def _parser() -> ArgumentParser:
     for parser in (check, lock):
         parser.add_argument("words", nargs="+", metavar="FILE", help="a config or experiment")
         _add_key(parser)
+    check.add_argument("--locked", action="store_true", help="fail for a file that has no lock")
 
     plot = command(
         "plot",

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from schedreg.errors import ConfigError, warn
+from schedreg.errors import ConfigError, printable, warn
 from schedreg.files.lock import json_lines, record_of
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
@@ -16,54 +16,64 @@ Schedules = Mapping[str, Schedule]
 
 _VIEWS = ("values", "sigmas", "alphas_cumprod", "log_snr", "timesteps")
 _HEADINGS = ("value", "sigma", "alpha_cumprod", "log_snr", "timestep")
+_ROWS = 4096
+_LONGEST_NPZ_NAME = 2**16 - 1 - len(".npy")
 
 
-def as_text(schedules: Schedules) -> bytes:
-    lines = [
-        (f"{name}: " if len(schedules) > 1 else "") + f"[{', '.join(_plain(schedule.values))}]\n"
-        for name, schedule in schedules.items()
-    ]
-    return _encode("".join(lines))
-
-
-def as_table(schedules: Schedules) -> bytes:
-    return _encode("\n".join(_table(name, schedule) for name, schedule in schedules.items()))
-
-
-def as_csv(schedules: Schedules) -> bytes:
-    lines = [",".join(("name", "index", *_HEADINGS))]
+def as_text(schedules: Schedules) -> Iterator[bytes]:
     for name, schedule in schedules.items():
-        views = _views(schedule)
-        cells = [map(repr, views[view].tolist()) if view in views else () for view in _VIEWS]
-        start = _csv_text(name)
-        rows = enumerate(zip_longest(*cells, fillvalue=""))
-        lines += (f"{start},{index},{','.join(row)}" for index, row in rows)
-    return _encode("\n".join(lines) + "\n")
+        yield _encode(f"{name}: [" if len(schedules) > 1 else "[")
+        for block in _blocks(schedule):
+            yield _encode(", " * bool(block.start) + ", ".join(_plain(schedule.values[block])))
+        yield b"]\n"
 
 
-def as_json(schedules: Schedules) -> bytes:
-    return _encode(json_lines({name: record_of(each) for name, each in schedules.items()}) + "\n")
+def as_table(schedules: Schedules) -> Iterator[bytes]:
+    for position, (name, schedule) in enumerate(schedules.items()):
+        yield b"\n" * bool(position)
+        yield from map(_encode, _table(name, schedule))
 
 
-def as_npz(schedules: Schedules) -> bytes:
+def as_csv(schedules: Schedules) -> Iterator[bytes]:
+    yield _encode(",".join(("name", "index", *_HEADINGS)) + "\n")
+    for name, schedule in schedules.items():
+        views, start = _views(schedule), _csv_text(name)
+        for block in _blocks(schedule):
+            cells = [map(repr, views[v][block].tolist()) if v in views else () for v in _VIEWS]
+            rows = enumerate(zip_longest(*cells, fillvalue=""), block.start)
+            yield _encode("".join(f"{start},{index},{','.join(row)}\n" for index, row in rows))
+
+
+def as_json(schedules: Schedules) -> Iterator[bytes]:
+    yield _encode(json_lines({name: record_of(each) for name, each in schedules.items()}) + "\n")
+
+
+def as_npz(schedules: Schedules) -> Iterator[bytes]:
     from zipfile import ZipFile, ZipInfo
 
     # Not np.savez, which would take a schedule named `file` for its own argument.
     content = io.BytesIO()
     with ZipFile(content, "w") as archive:
         for name, array in _arrays(schedules):
-            with archive.open(ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            if len(_encode(name)) > _LONGEST_NPZ_NAME or "\0" in name:
+                raise ConfigError("an NPZ file cannot hold this name; shorten or change it", name)
+            with archive.open(ZipInfo(f"{printable(name)}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array)
-    return content.getvalue()
+    yield content.getvalue()
 
 
-WRITERS: dict[str, Callable[[Schedules], bytes]] = {
+WRITERS: dict[str, Callable[[Schedules], Iterator[bytes]]] = {
     "text": as_text,
     "table": as_table,
     "csv": as_csv,
     "json": as_json,
     "npz": as_npz,
 }
+
+
+def _blocks(schedule: Schedule) -> list[slice]:
+    """Text takes many times the memory of its numbers, so it is made a block at a time."""
+    return [slice(start, start + _ROWS) for start in range(0, len(schedule), _ROWS)]
 
 
 def _plain(values: Array) -> list[str]:
@@ -84,27 +94,36 @@ def _views(schedule: Schedule) -> dict[str, Array]:
     return views
 
 
-def _table(name: str, schedule: Schedule) -> str:
+def _table(name: str, schedule: Schedule) -> Iterator[str]:
     views = _views(schedule)
-    columns = [
-        ["index", *map(str, range(len(schedule)))],
-        [schedule.kind, *_aligned(_plain(schedule.values))],
-    ]
-    for view, heading in zip(_VIEWS[1:], _HEADINGS[1:], strict=True):
-        if view in views and heading != schedule.kind:
-            columns.append([heading, *(f"{value:.6g}" for value in views[view].tolist())])
-    row = "  ".join(f"{{:>{max(map(len, column))}}}" for column in columns)
-    rows = (row.format(*cells).rstrip() for cells in zip_longest(*columns, fillvalue=""))
-    places = "unrounded" if schedule.decimals is None else f"{schedule.decimals} places"
-    title = f"{name}: {schedule.steps} steps, {places}, fingerprint {schedule.fingerprint}"
-    return "\n".join([title, *rows, ""])
+    others = {
+        heading: views[view]
+        for view, heading in zip(_VIEWS[1:], _HEADINGS[1:], strict=True)
+        if view in views and heading != schedule.kind
+    }
+    # Cells are made twice, first for their widths, so that a long table is never held whole.
+    places = max(max(map(_places, _plain(schedule.values[block]))) for block in _blocks(schedule))
+
+    def columns(block: slice) -> list[list[str]]:
+        values = [text + " " * (places - _places(text)) for text in _plain(schedule.values[block])]
+        rest = ([f"{value:.6g}" for value in each[block].tolist()] for each in others.values())
+        return [list(map(str, range(len(schedule))[block])), values, *rest]
+
+    headings = ["index", schedule.kind, *others]
+    widths = list(map(len, headings))
+    for block in _blocks(schedule):
+        widths = [max([w, *map(len, c)]) for w, c in zip(widths, columns(block), strict=True)]
+    row = "  ".join(f"{{:>{width}}}" for width in widths)
+    rounding = "unrounded" if schedule.decimals is None else f"{schedule.decimals} places"
+    yield f"{name}: {schedule.steps} steps, {rounding}, fingerprint {schedule.fingerprint}\n"
+    yield row.format(*headings) + "\n"
+    for block in _blocks(schedule):
+        rows = zip_longest(*columns(block), fillvalue="")
+        yield "".join(row.format(*cells).rstrip() + "\n" for cells in rows)
 
 
-def _aligned(texts: list[str]) -> list[str]:
-    """Padded on the right, so that right-aligning them lines up their points."""
-    places = [len(text) - text.index(".") for text in texts]
-    most = max(places)
-    return [text + " " * (most - own) for text, own in zip(texts, places, strict=True)]
+def _places(text: str) -> int:
+    return len(text) - text.index(".")
 
 
 def _csv_text(text: str) -> str:

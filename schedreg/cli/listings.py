@@ -51,7 +51,7 @@ def plugins(arguments: Namespace) -> int:
 
 def schema(arguments: Namespace) -> int:
     text = json.dumps(file_schema(_CATALOGUE.classes()), indent=2) + "\n"
-    emit(text.encode(), arguments.output)
+    emit([text.encode()], arguments.output)
     _mention_trouble()
     return FINE
 

@@ -1,107 +1,97 @@
 """The commands that write and check lock files."""
 
+import os
 from argparse import Namespace
+from collections import deque
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
-from schedreg.cli.sources import build_all, read_source
+from schedreg.cli.sources import expand_patterns, read_source
 from schedreg.cli.terminal import FINE, FOUND, count, progress, report, say, show
 from schedreg.config import ScheduleConfig
-from schedreg.errors import ConfigError, SchedregError
-from schedreg.files.disk import read_file, write_file
-from schedreg.files.drift import find_drift
-from schedreg.files.experiment import source_of
-from schedreg.files.lock import Lock, NewerLockError, dump_lock, is_lock, lock_path, parse_lock
+from schedreg.errors import ConfigError, SchedregError, listing
+from schedreg.files.drift import compare_with_lock, describe_drift
+from schedreg.files.experiment import each_of, source_of
+from schedreg.files.lock import dump_lock, is_lock, parse_lock
+from schedreg.files.locking import key_to_lock, lock_path, orphaned_locks, read_lock, write_lock
 from schedreg.files.reading import read_experiment
 from schedreg.registry import DEFAULT_REGISTRY
 from schedreg.schedule import Schedule
 
+_SCOPE = DEFAULT_REGISTRY.catalogue.scope
+
 
 def check(arguments: Namespace) -> int:
-    return _for_each_file(_check, arguments)
+    orphans = cache(lambda folder: [str(path) for path in orphaned_locks(folder)])
+    return _for_each_file(partial(_check, arguments=arguments, orphans=orphans), arguments)
 
 
 def lock(arguments: Namespace) -> int:
-    return _for_each_file(_lock, arguments)
+    for word in expand_patterns(arguments.words):  # before any lock is written
+        if word == "-":
+            raise ConfigError("a lock is written beside its config; give a file's name")
+        if "=" in word and not os.path.exists(word):
+            raise ConfigError(f"{word}: a lock records the file as it is; make this change there")
+        if not os.path.isfile(word):
+            read_source(word)  # says why it cannot be read
+    return _for_each_file(partial(_lock, key=arguments.key), arguments)
 
 
-def _for_each_file(action: Callable[[str, str | None], int], arguments: Namespace) -> int:
+def _for_each_file(action: Callable[[str], int], arguments: Namespace) -> int:
     for conflict in DEFAULT_REGISTRY.catalogue.conflicts():
         say(f"warning: {conflict}")
     worst = FINE
-    for file in arguments.words:
+    for file in expand_patterns(arguments.words):
         try:
-            status = action(file, arguments.key)
+            status = action(file)
         except SchedregError as error:
             status = report(error)
         worst = max(worst, status)
     return worst
 
 
-def _check(file: str, key: str | None) -> int:
+def _check(file: str, arguments: Namespace, orphans: Callable[[Path], list[str]]) -> int:
     content, source = read_source(file)
     if is_lock(content, source):
         stored = parse_lock(content, source).schedules
         show(f"{source}: ok, a whole lock of {count(len(stored), 'schedule')}")
         return FINE
-    locked = _existing_lock(file)
-    built = _build(content, source, _key(key, locked, file))
+    locked = None if file == "-" else read_lock(Path(file), arguments.key)
+    experiment = read_experiment(content, source, _SCOPE, locked.key if locked else arguments.key)
+    watch, schedules = partial(progress, activity="building"), count(len(experiment), "schedule")
     if locked is None:
-        show(f"{source}: ok, {count(len(built), 'schedule')}, no lock")
+        deque(each_of(watch(experiment), experiment._build_in_passing), maxlen=0)
+        if file != "-" and (strays := orphans(Path(file).parent)):
+            mend = f"if it is this file's, rename it {lock_path(Path(file))}, or else delete it"
+            show(f"{source}: no lock, but {listing(strays)} belongs to no config file; {mend}")
+            return FOUND
+        if arguments.locked:
+            show(f"{source}: no lock; run `schedreg lock {file}`")
+            return FOUND
+        show(f"{source}: ok, {schedules}, no lock")
         return FINE
-    if drift := list(find_drift(locked, progress(built, "comparing"))):
-        show("\n".join(f"{source}: {each}" for each in drift))
+    if not (comparison := compare_with_lock(locked, experiment, watch)).same:
+        show(describe_drift(comparison, source))
         say(f"If this is meant, run `schedreg lock {file}`.")
         return FOUND
-    show(f"{source}: ok, {count(len(built), 'schedule')}, as locked")
+    show(f"{source}: ok, {schedules}, as locked")
     return FINE
 
 
 def _lock(file: str, key: str | None) -> int:
-    if file == "-":
-        raise ConfigError("a lock is written beside its config; give a file, not standard input")
     content, source = read_source(file)
     if is_lock(content, source):
         raise ConfigError(f"{file} is a lock already; give the config that it was made from")
-    try:
-        locked = _existing_lock(file)
-    except NewerLockError:
-        raise
-    except ConfigError:  # locking again is how a damaged lock is mended
-        locked = None
-    key = _key(key, locked, file)
-    built, path = _build(content, source, key), lock_path(Path(file))
-    write_file(path, dump_lock(progress(built, "locking"), Path(file).suffix, key))
-    show(f"{path}: locked {count(len(built), 'schedule')}")
+    path = Path(file)
+    key = key_to_lock(path, key)
+    experiment = read_experiment(content, source, _SCOPE, key)
+
+    def build(name: str) -> tuple[str, ScheduleConfig, Schedule]:
+        config = source_of(experiment, name)
+        assert isinstance(config, ScheduleConfig)
+        return name, config, experiment._build_in_passing(name)
+
+    write_lock(path, dump_lock(each_of(progress(experiment, "locking"), build), path.suffix, key))
+    show(f"{lock_path(path)}: locked {count(len(experiment), 'schedule')}")
     return FINE
-
-
-def _existing_lock(file: str) -> Lock | None:
-    if file == "-" or not (path := lock_path(Path(file))).exists():
-        return None
-    return parse_lock(read_file(path), str(path))
-
-
-def _key(given: str | None, locked: Lock | None, file: str) -> str | None:
-    """A lock remembers its key, and is never compared with or replaced by another config's."""
-    if locked is None:
-        return given
-    owner = Path(file).parent / (Path(file).stem + locked.ending)
-    if owner != Path(file) and owner.exists():
-        raise ConfigError(f"{lock_path(owner)} is the lock of {owner}; rename it or {file}")
-    if given not in (None, locked.key):
-        part = f"--key {locked.key}" if locked.key else "the whole file"
-        mend = "a file has one lock, so drop --key or delete the lock"
-        raise ConfigError(f"{lock_path(Path(file))} was made for {part}; {mend}")
-    return locked.key
-
-
-def _build(
-    content: bytes, source: str, key: str | None
-) -> list[tuple[str, ScheduleConfig, Schedule]]:
-    experiment = read_experiment(content, source, DEFAULT_REGISTRY.catalogue.scope, key)
-    return [
-        (name, config, schedule)
-        for name, schedule in build_all(experiment, list(experiment)).items()
-        if isinstance(config := source_of(experiment, name), ScheduleConfig)
-    ]

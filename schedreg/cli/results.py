@@ -5,14 +5,15 @@ import os
 import sys
 from argparse import Namespace
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from schedreg.cli.formats import WRITERS
 from schedreg.cli.output import emit
-from schedreg.cli.sources import Source, build_source, read_source, split_sources
-from schedreg.cli.terminal import FINE, FOUND, show, width
-from schedreg.comparison import changed_parameters, differences, same_numbers
-from schedreg.errors import ConfigError, listing
+from schedreg.cli.sources import build_all, open_sources, read_source, split_sources
+from schedreg.cli.terminal import FINE, FOUND, progress, show, width
+from schedreg.comparison import compare
+from schedreg.errors import ConfigError
 from schedreg.files.document import Document
 from schedreg.schedule import Schedule
 
@@ -29,8 +30,8 @@ def build(arguments: Namespace) -> int:
     chosen = arguments.format or (ending if ending in WRITERS else "text")
     if chosen == "npz" and not arguments.output and sys.stdout.isatty():
         raise ConfigError("npz is not text; add -o FILE")
-    schedules = build_source(source, arguments.key, arguments.name)
-    emit(WRITERS[chosen](schedules), arguments.output, [source.location])
+    (experiment,) = open_sources([source], arguments.key, arguments.name)
+    emit(WRITERS[chosen](build_all(experiment)), arguments.output)
     return FINE
 
 
@@ -49,7 +50,7 @@ def plot(arguments: Namespace) -> int:
     plotting.draw(chart, figure.subplots())
     image = io.BytesIO()
     figure.savefig(image, format=ending, dpi=130)
-    emit(image.getvalue(), arguments.output)
+    emit([image.getvalue()], arguments.output)
     return FINE
 
 
@@ -57,20 +58,11 @@ def diff(arguments: Namespace) -> int:
     sources = split_sources(arguments.words)
     if len(sources) != 2:
         raise ConfigError(f"diff takes two sources, got {len(sources)}")
-    ours, theirs = (build_source(source, arguments.key, arguments.name) for source in sources)
-    pairs = _pairs(ours, theirs, sources)
-    status = FINE
-    for name, (a, b) in pairs.items():
-        if a is None or b is None:
-            show(f"{name}: only in {sources[a is None].label}")
-            status = FOUND
-            continue
-        same = same_numbers(a, b)
-        status = status if same else FOUND
-        verdict = f"the same numbers (fingerprint {a.fingerprint})" if same else "different"
-        details = [*changed_parameters(a, b), *(() if same else differences(a, b))]
-        show("\n  ".join([f"{name}: {verdict}", *details]))
-    return status
+    first, second = open_sources(sources, arguments.key, arguments.name)
+    labels = sources[0].label, sources[1].label
+    comparison = compare(first, second, labels, partial(progress, activity="comparing"))
+    show(str(comparison))
+    return FINE if comparison.same else FOUND
 
 
 def import_config(arguments: Namespace) -> int:
@@ -78,7 +70,7 @@ def import_config(arguments: Namespace) -> int:
 
     document = Document(*read_source(arguments.file))
     imported = import_document(document, arguments.steps, arguments.seq_len, arguments.key)
-    emit(imported.to_yaml().encode(), arguments.output, [arguments.file])
+    emit([imported.to_yaml().encode()], arguments.output)
     return FINE
 
 
@@ -88,31 +80,12 @@ def _ending(output: str | None) -> str:
 
 def _labelled(arguments: Namespace) -> list[tuple[str, Schedule]]:
     """Each schedule under its name; or, where names repeat, under what was typed for it."""
-    built = [
-        (source, build_source(source, arguments.key, arguments.name))
-        for source in split_sources(arguments.words)
-    ]
+    sources = split_sources(arguments.words)
+    opened = open_sources(sources, arguments.key, arguments.name)
+    built = list(zip(sources, map(build_all, opened), strict=True))
     uses = Counter(name for _, schedules in built for name in schedules)
     return [
         (name if uses[name] == 1 else source.label + (f":{name}" if len(own) > 1 else ""), schedule)
         for source, own in built
         for name, schedule in own.items()
     ]
-
-
-def _pairs(
-    ours: dict[str, Schedule], theirs: dict[str, Schedule], sources: list[Source]
-) -> dict[str, tuple[Schedule | None, Schedule | None]]:
-    """Experiments pair up by name. A lone schedule meets its namesake, or the one of its kind."""
-    if len(ours) > 1 and len(theirs) > 1:
-        return {name: (ours.get(name), theirs.get(name)) for name in ours | theirs}
-    a, b = _partner(ours, theirs, sources[0]), _partner(theirs, ours, sources[1])
-    return {a if a == b else f"{a} -> {b}": (ours[a], theirs[b])}
-
-
-def _partner(own: dict[str, Schedule], other: dict[str, Schedule], source: Source) -> str:
-    name, lone = next(iter(other.items()))
-    for candidates in (own, {name} & own.keys(), [n for n in own if own[n].kind == lone.kind]):
-        if len(candidates) == 1:
-            return next(iter(candidates))
-    raise ConfigError(f"{source.location} holds {listing(own)}; pick one as {source.location}:NAME")

@@ -3,14 +3,15 @@
 import os
 import sys
 from collections.abc import Sequence
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from schedreg.cli.terminal import progress
-from schedreg.errors import ConfigError, Problem, listing, shorten, suggest
+from schedreg.errors import ConfigError, Problem, listing
 from schedreg.files.disk import read_file, read_stream
-from schedreg.files.document import Document, read_value
-from schedreg.files.experiment import Experiment
+from schedreg.files.document import Document, MissingKeyError, read_value
+from schedreg.files.experiment import Experiment, each_of
 from schedreg.files.loading import load_type
 from schedreg.files.reading import STDIN_SOURCE, read_experiment
 from schedreg.registry import DEFAULT_REGISTRY
@@ -34,18 +35,32 @@ class Source(NamedTuple):
 def split_sources(words: Sequence[str]) -> list[Source]:
     sources: list[Source] = []
     for word in words:
-        head, _, name = word.partition(":")
-        if _is_file(word):
-            sources.append(Source(word, None, []))
-        elif _is_file(head) or ("=" not in head and head.lower().endswith(_FILE_ENDINGS)):
-            sources.append(Source(head, name or None, []))
-        elif "=" not in word or (not sources and word.lower().endswith(_FILE_ENDINGS)):
-            sources.append(Source(word, None, []))
+        location, name = _split_name(word)
+        is_path = _is_file(location) or (not sources and location.lower().endswith(_FILE_ENDINGS))
+        if is_path or "=" not in location:
+            sources.append(Source(location, name, []))
         elif sources:
             sources[-1].overrides.append(word)
         else:
             raise ConfigError(f"{word}: an override follows its source, as in `karras {word}`")
     return sources
+
+
+def _split_name(word: str) -> tuple[str, str | None]:
+    """Split FILE:NAME where the part before is a file, or else looks like one."""
+    ends = [len(word), *(at for at, character in enumerate(word) if character == ":")]
+    files = [at for at in ends if _is_file(word[:at])]
+    files += [at for at in sorted(ends) if word[:at].lower().endswith(_FILE_ENDINGS)]
+    return (word[: files[0]], word[files[0] + 1 :] or None) if files else (word, None)
+
+
+def expand_patterns(words: Sequence[str]) -> list[str]:
+    """Windows shells leave `*` to the program. A pattern with no match stays, and is reported."""
+    files = []
+    for word in words:
+        matches = [] if os.path.lexists(word) else sorted(glob(word, recursive=True))
+        files += matches or [word]
+    return files
 
 
 def read_source(location: str) -> tuple[bytes, str]:
@@ -55,31 +70,35 @@ def read_source(location: str) -> tuple[bytes, str]:
     return read_file(Path(location)), location
 
 
-def build_source(source: Source, key: str | None, name: str | None) -> dict[str, Schedule]:
+def open_sources(sources: Sequence[Source], key: str | None, name: str | None) -> list[Experiment]:
+    """A source that lacks `key` is read whole, so long as another one has it."""
+    opened, lacking = [], []
+    for source in sources:
+        try:
+            opened.append(_select(source, key, name))
+        except MissingKeyError as error:
+            lacking.append(error)
+            try:
+                opened.append(_select(source, None, name))
+            except ConfigError:
+                raise error from None
+    if lacking and len(lacking) == sum(not _is_type(source.location) for source in sources):
+        raise lacking[0]
+    return opened
+
+
+def build_all(experiment: Experiment) -> dict[str, Schedule]:
+    return dict(each_of(progress(experiment, "building"), lambda name: (name, experiment[name])))
+
+
+def _select(source: Source, key: str | None, name: str | None) -> Experiment:
     """A source's schedules: all, or those of one name, which may be a sweep's."""
     name = source.name or name
     experiment = _open(source, key, name)
-    names = list(experiment)
-    if name is not None:
-        names = [name] if name in experiment else [n for n in names if n.startswith(f"{name}[")]
-        if not names:
-            mend = suggest(name, experiment)
-            raise ConfigError(f"{source.location}: no schedule is named {shorten(name)!r}; {mend}")
-    return build_all(experiment, names)
-
-
-def build_all(experiment: Experiment, names: Sequence[str]) -> dict[str, Schedule]:
-    """Build every name before giving up, so that all mistakes are reported together."""
-    built = {}
-    problems: list[Problem] = []
-    for name in progress(names, "building"):
-        try:
-            built[name] = experiment[name]
-        except ConfigError as error:
-            problems += error.problems
-    if problems:
-        raise ConfigError.of(problems)
-    return built
+    try:
+        return experiment if name is None else experiment._select(name)
+    except ConfigError as error:
+        raise ConfigError.at(source.location, str(error)) from None
 
 
 def _open(source: Source, key: str | None, name: str | None) -> Experiment:

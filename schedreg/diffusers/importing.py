@@ -34,7 +34,7 @@ class Imported(NamedTuple):
         for name, data in self.schedules.items():
             linked = data | {"model": configs["train"]} if "model" in data else data
             configs[name] = parse(ScheduleConfig, linked, DEFAULT_REGISTRY.catalogue.scope)
-        return Experiment(configs, notes=self.notes)
+        return Experiment(configs, notes=self.notes, is_lone=len(configs) == 1)
 
     def to_yaml(self) -> str:
         remarks = [f"Imported from diffusers' {self.class_name}.", *self.notes]
@@ -44,7 +44,7 @@ class Imported(NamedTuple):
         )
 
 
-class _Dumper(yaml.CSafeDumper):
+class _Dumper(yaml.SafeDumper):
     """Writes lists of numbers along the line, and everything else down the page."""
 
     def represent_list(self, data: Any) -> Any:

@@ -21,6 +21,10 @@ _SELF_REFERENCE = "this anchor's alias refers to itself; remove the alias"
 _DECIMAL_COMMA = "write a decimal point, not a decimal comma"
 
 
+class MissingKeyError(ConfigError):
+    """The file lacks the part that `key` picks."""
+
+
 class Member(NamedTuple):
     key: Node
     value: Node
@@ -47,7 +51,8 @@ class Document:
             member = self._child(node, part, path)
             if member is None:
                 mend = suggest(part, self.members(node, path) if node.is_mapping else ())
-                raise self.error([Problem(f"has no key {part!r}; {mend}", path)])
+                error = self.error([Problem(f"has no key {part!r}; {mend}", path)])
+                raise MissingKeyError.of(error.problems)
             node, path = member.value, (*path, part)
         # On the way here, only what makes the way itself ambiguous matters.
         self.problems = [each for each in self.problems if each.path == path[: len(each.path)]]
@@ -72,6 +77,17 @@ class Document:
             return {key: self.read(value, (*path, key), holders) for key, (_, value) in members}
         self._check_commas(node, path)
         return [self.read(item, (*path, at), holders) for at, item in enumerate(node.children)]
+
+    def read_aside(self, node: Node) -> Any:
+        """Like `read`, for a part that need not follow our rules. Its mistakes are raised."""
+        known = len(self.problems)
+        try:
+            value = self.read(node, ())
+            if self.problems[known:]:
+                raise ConfigError.of(self.problems[known:])
+            return value
+        finally:
+            del self.problems[known:]
 
     def members(self, node: Node, path: KeyPath) -> dict[str, Member]:
         """A mapping's members by the text of their keys, with `<<` merged in."""

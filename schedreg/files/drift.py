@@ -1,14 +1,15 @@
 """What has changed between a lock and the schedules that its file gives now."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from schedreg.bases import BetaConfig, built_model
-from schedreg.comparison import changed_parameters, differences, same_numbers
+from schedreg.comparison import Comparison, Names, Pair, compare_pair, match_names
 from schedreg.config import ScheduleConfig
 from schedreg.errors import ConfigError
 from schedreg.evaluation import TIMESTEP_PLACES, evaluate
+from schedreg.files.experiment import Experiment, Watch, each_of, source_of
 from schedreg.files.lock import Lock, model_of, packages_of
 from schedreg.maths import Array
 from schedreg.origins import Origin
@@ -21,29 +22,43 @@ BETA_NOISE = 1e-14
 TIMESTEP_NOISE = 1e-9
 
 
-def find_drift(lock: Lock, built: Iterable[tuple[str, ScheduleConfig, Schedule]]) -> Iterator[str]:
-    """A report for each schedule that was added, changed or removed."""
-    unseen = dict(lock.schedules)
-    for name, config, schedule in built:
-        locked = unseen.pop(name, None)
-        if locked is None:
-            yield f"{name}: added, and not in the lock"
-        elif not _agrees(config, schedule, locked, lock.models.get(name)):
-            details = [
-                *differences(locked, schedule),
-                *changed_parameters(locked, schedule),
-                *_changed_packages(lock, name, config),
-            ]
-            yield "\n  ".join([f"{name}: changed", *details])
-    for name in unseen:
-        yield f"{name}: removed, but still in the lock"
+def compare_with_lock(lock: Lock, experiment: Experiment, watch: Watch = iter) -> Comparison:
+    """The lock is the first side. Numbers that another machine could have got are the same."""
+
+    def compare_named(names: Names) -> Pair:
+        then, now = names
+        if now is None:
+            return Pair(*names)
+        config, schedule = source_of(experiment, now), experiment._build_in_passing(now)
+        if then is None:
+            return Pair(*names)
+        assert isinstance(config, ScheduleConfig)
+        if _agrees(config, schedule, lock.schedules[then], lock.models.get(then)):
+            return Pair(*names, same=True)
+        pair = compare_pair(names, lock.schedules[then], schedule)
+        return pair._replace(parameters=(*pair.parameters, *_changed_packages(lock, then, config)))
+
+    pairs = [(then, now) for now, then in match_names(experiment, lock.schedules)]
+    return Comparison(tuple(each_of(watch(pairs), compare_named)))
+
+
+def describe_drift(comparison: Comparison, source: str) -> str:
+    return "\n".join(f"{source}: {_report(pair)}" for pair in comparison.pairs if not pair.same)
+
+
+def _report(pair: Pair) -> str:
+    if pair.first is None:
+        return f"{pair.second}: added, and not in the lock"
+    if pair.second is None:
+        return f"{pair.first}: removed, but still in the lock"
+    return "\n  ".join([f"{pair.second}: changed", *pair.numbers, *pair.parameters])
 
 
 def _agrees(
     config: ScheduleConfig, schedule: Schedule, locked: Schedule, locked_model: Schedule | None
 ) -> bool:
     """Whether another machine could have got `locked` from the same formulas."""
-    if same_numbers(schedule, locked):
+    if schedule.fingerprint == locked.fingerprint:
         return True
     if _shape(schedule) != _shape(locked):
         return False

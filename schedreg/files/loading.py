@@ -7,7 +7,7 @@ from typing import Any
 
 from schedreg.bases import BetaConfig
 from schedreg.cleaning import plain
-from schedreg.config import ScheduleConfig, Scope, parse
+from schedreg.config import ScheduleConfig, Scope, TransformConfig, parse
 from schedreg.errors import (
     MOST_PROBLEMS_SHOWN,
     ConfigError,
@@ -18,7 +18,7 @@ from schedreg.errors import (
     suggest,
 )
 from schedreg.explaining import show
-from schedreg.files.document import Document
+from schedreg.files.document import Document, Member
 from schedreg.files.experiment import Experiment
 from schedreg.files.overrides import Keys, split_key
 from schedreg.files.sweeps import Choice, Entry
@@ -27,6 +27,7 @@ from schedreg.spelling import canonical, spelt_in
 MAX_SCHEDULES = 100_000
 MAX_SWEPT_VALUES = 10**7
 _LONGEST_MODEL_CHAIN = 20
+_ANY_SCHEDULE = {"type": "linear", "steps": 2}
 
 
 def load_document(
@@ -73,6 +74,7 @@ class _Loader:
         if (section := spelt_in(members, "schedules")) in members:
             if sum(canonical(each) == "schedules" for each in members) > 1:
                 raise document.error([Problem("is given twice; keep one", (*path, section))])
+            self._refuse_stray_keys(members, path)
             path = (*path, section)
             self._add_entries(document.read(members[section].value, path), path)
         elif any(spelt_in(members, each) in members for each in ("type", "steps", "sweep")):
@@ -80,6 +82,22 @@ class _Loader:
             self.entries[stem] = Entry(stem, path, document.read(node, path))
         else:
             raise document.error([_nothing_here(list(members), path)])
+
+    def _refuse_stray_keys(self, members: dict[str, Member], path: KeyPath) -> None:
+        """Keys beside `schedules` are the user's own, unless they can only be meant for us."""
+        for key, (_, node) in members.items():
+            if canonical(key) in ("decimals", "transforms") and not node.holds_anchor():
+                with suppress(ConfigError):
+                    value = self.document.read_aside(node)
+                    if canonical(key) == "decimals":
+                        parse(ScheduleConfig, _ANY_SCHEDULE | {key: value}, self.scope)
+                    elif not (
+                        isinstance(value, list)
+                        and [parse(TransformConfig, each, self.scope) for each in value]
+                    ):
+                        continue
+                    mend = "move it into each schedule that needs it"
+                    self._note([Problem(f"applies to nothing here; {mend}", (*path, key))])
 
     def _add_entries(self, section: Any, path: KeyPath) -> None:
         if not isinstance(section, dict) or not section:
@@ -137,7 +155,7 @@ class _Loader:
             problems = (each._replace(message=each.message + variant) for each in error.problems)
             return document.error(entry.trace(each, choice) for each in problems)
 
-        return Experiment(configs, locate)
+        return Experiment(configs, locate, is_lone=self.is_lone)
 
     def _note(self, problems: Iterable[Problem]) -> None:
         self.problems.update(dict.fromkeys(problems))
@@ -147,9 +165,7 @@ class _Loader:
         for entry in self.entries.values():
             self._note(map(entry.trace, entry.take_sweep()))
             schedules += entry.size()
-            if entry.axes:
-                lists = [each for each in entry.data.values() if isinstance(each, list)]
-                listed += entry.size() * sum(map(len, lists))
+            listed += entry.listed()
             if schedules > MAX_SCHEDULES or listed > MAX_SWEPT_VALUES:
                 limit = f"{MAX_SCHEDULES:,} schedules or {MAX_SWEPT_VALUES:,} listed values"
                 message = f"expands past the limit of {limit} a file; sweep fewer values"

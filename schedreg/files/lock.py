@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,16 +13,18 @@ from schedreg.config import Config, ScheduleConfig
 from schedreg.errors import ConfigError, dotted
 from schedreg.evaluation import timesteps_caveat
 from schedreg.files.disk import MAX_READ
+from schedreg.files.sweeps import count_listed
 from schedreg.kinds import Kind
 from schedreg.origins import origin_of
 from schedreg.schedule import Schedule
 
-LOCK_VERSION = 1
+LOCK_VERSION = 2
+MOST_REPEATED_VALUES = 10**6
+"""Past this many, format 1's copy of a model's config in every entry is too costly."""
 SUFFIX = ".lock.json"
 
-
-class NewerLockError(ConfigError):
-    """A lock of a later format, which must not be mistaken for a damaged one."""
+_FEWEST_BYTES_A_VALUE = len("1.0, ")
+_TOO_LARGE = f"the lock would pass the limit of {MAX_READ >> 20} MB; split the file"
 
 
 class Lock(NamedTuple):
@@ -63,10 +64,6 @@ class _StoredLock(BaseModel):
     models: dict[str, _Stored]
 
 
-def lock_path(config_path: Path) -> Path:
-    return config_path.with_name(config_path.stem + SUFFIX)
-
-
 def is_lock(content: bytes, source: str) -> bool:
     return source.endswith(SUFFIX) or bool(re.match(rb'\s*\{\s*"lock_version"', content))
 
@@ -95,25 +92,34 @@ def json_lines(records: Mapping[str, Mapping[str, Any]], indent: str = "") -> st
 def dump_lock(
     built: Iterable[tuple[str, ScheduleConfig, Schedule]], ending: str, key: str | None
 ) -> bytes:
-    entries, models = {}, {}
+    """In format 1, which every release reads, unless the content needs format 2."""
+    entries: dict[str, dict[str, Any]] = {}
+    models: dict[str, dict[str, Any]] = {}
+    repeats, room = [], MAX_READ
     for name, config, schedule in built:
-        fingerprint = None
+        entry = entries[name] = {"packages": packages_of(config), "model": None}
+        entry |= record_of(schedule)
+        if (room := room - _FEWEST_BYTES_A_VALUE * len(schedule)) < 0:
+            raise ConfigError(_TOO_LARGE)
         if (model := model_of(config)) is not None:
-            fingerprint = built_model(model).fingerprint
+            entry["model"] = fingerprint = built_model(model).fingerprint
             if fingerprint not in models:
                 models[fingerprint] = record_of(built_model(model))
-        entries[name] = {
-            "packages": packages_of(config),
-            "model": fingerprint,
-            **record_of(schedule),
-        }
+            if entry["config"]["model"] == (shared := models[fingerprint]["config"]):
+                entry["config"]["model"] = shared
+                repeats.append(entry)
+    version = 1
+    if sum(count_listed(entry["config"]["model"]) for entry in repeats[1:]) > MOST_REPEATED_VALUES:
+        version = 2
+        for entry in repeats:
+            entry["config"]["model"] = entry["model"]
     content = (
-        f'{{\n  "lock_version": {LOCK_VERSION},\n'
+        f'{{\n  "lock_version": {version},\n'
         f'  "ending": {json.dumps(ending)},\n  "key": {json.dumps(key)},\n'
         f'  "schedules": {json_lines(entries, "  ")},\n  "models": {json_lines(models, "  ")}\n}}\n'
     ).encode()
     if len(content) > MAX_READ:
-        raise ConfigError(f"the lock would pass the limit of {MAX_READ >> 20} MB; split the file")
+        raise ConfigError(_TOO_LARGE)
     return content
 
 
@@ -123,9 +129,8 @@ def parse_lock(content: bytes, source: str) -> Lock:
     except (ValueError, RecursionError) as error:
         raise _damaged(source, str(error)) from None
     version = data.get("lock_version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > LOCK_VERSION:
-        message = f"lock format {version} is newer than this release's {LOCK_VERSION}"
-        raise NewerLockError.at(source, f"{message}; upgrade schedreg")
+    if isinstance(version, int) and (reason := why_too_new(version)):
+        raise ConfigError.at(source, reason)
     try:
         stored = _StoredLock.model_validate(data)
     except ValidationError as error:
@@ -138,9 +143,17 @@ def parse_lock(content: bytes, source: str) -> Lock:
             if entry.model not in models:
                 raise _damaged(source, f"the model of {name} is missing")
             lock.models[name] = models[entry.model]
+            if entry.config.get("model") == entry.model:
+                entry.config["model"] = stored.models[entry.model].config
         lock.schedules[name] = _restore(entry, name, source, lock.models.get(name))
         lock.packages[name] = entry.packages
     return lock
+
+
+def why_too_new(version: int) -> str | None:
+    if version <= LOCK_VERSION:
+        return None
+    return f"lock format {version} is newer than this release's {LOCK_VERSION}; upgrade schedreg"
 
 
 def schedule_of(record: Any) -> Schedule:
@@ -153,13 +166,15 @@ def model_of(config: ScheduleConfig) -> Any:
     return getattr(config, "model", None) if config.kind == "sigma" else None
 
 
-def packages_of(config: Config) -> dict[str, dict[str, str | None]]:
-    """The package and version behind each type that a config uses."""
-    packages = {config.type: origin_of(type(config))._asdict()}
-    if isinstance(config, ScheduleConfig):
-        for part in (model_of(config), *config.transforms):
-            if isinstance(part, Config):
-                packages |= packages_of(part)
+def packages_of(part: Any) -> dict[str, dict[str, str | None]]:
+    """The package and version behind each type that a config uses, in any of its fields."""
+    packages = {part.type: origin_of(type(part))._asdict()} if isinstance(part, Config) else {}
+    if isinstance(part, BaseModel):
+        part = {"model": None} | vars(part)  # stored locks list a model's type before the others
+    members = part.values() if isinstance(part, dict) else part
+    if isinstance(part, dict | tuple | list) and not set(map(type, members)) <= {int, float}:
+        for member in members:
+            packages |= packages_of(member)
     return packages
 
 

@@ -51,6 +51,9 @@ class Node:
         """Whether it is a scalar without quotes."""
         return self.text is not None and not self.event.style
 
+    def holds_anchor(self) -> bool:
+        return bool(self.event.anchor) or any(child.holds_anchor() for child in self.children)
+
     def place(self, source: str) -> str:
         return _place(source, self.event.start_mark)
 
@@ -61,9 +64,7 @@ def compose(content: bytes, source: str) -> Node:
         raise ConfigError.at(source, f"larger than the limit of {MAX_BYTES >> 20} MB for a config")
     try:
         with collector_paused():
-            documents = _compose(
-                yaml.CBaseLoader(_SURROGATES.sub(_as_yaml_escape, content)), source
-            )
+            documents = _compose(_parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
@@ -74,6 +75,10 @@ def compose(content: bytes, source: str) -> Node:
     if not documents or documents[0].text == "":
         raise ConfigError.at(source, "holds no config; write at least `type` and `steps`")
     return documents[0]
+
+
+def _parser(content: bytes) -> Any:
+    return getattr(yaml, "CBaseLoader", yaml.BaseLoader)(content)  # libyaml is optional in PyYAML
 
 
 def _compose(parser: Any, source: str) -> list[Node]:

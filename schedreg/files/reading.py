@@ -6,10 +6,10 @@ from typing import Any
 
 from schedreg.config import Scope
 from schedreg.errors import ConfigError
-from schedreg.files.document import Document
+from schedreg.files.document import Document, MissingKeyError
 from schedreg.files.experiment import Experiment
 from schedreg.files.loading import load_document
-from schedreg.files.lock import is_lock, parse_lock
+from schedreg.files.lock import SUFFIX, Lock, is_lock, parse_lock
 
 TEXT_SOURCE = "<text>"
 STDIN_SOURCE = "<stdin>"
@@ -25,9 +25,16 @@ def read_experiment(
 ) -> Experiment:
     if is_lock(content, source):
         lock = parse_lock(content, source)
-        if overrides or key not in (None, lock.key):
-            mend = "use keys and overrides on the config that it was made from"
+        if key not in (None, lock.key):
+            raise MissingKeyError(f"{source} is a lock, and was not made for the key {key}")
+        if overrides:
+            mend = "use overrides on the config that it was made from"
             raise ConfigError(f"{source} is a lock, whose numbers are fixed; {mend}")
-        return Experiment(lock.schedules)
+        return Experiment(lock.schedules, is_lone=_is_lone(lock, source))
     stem = "schedule" if source in (TEXT_SOURCE, STDIN_SOURCE) else PurePath(source).stem
     return load_document(Document(content, source), scope, stem, key, overrides, focus)
+
+
+def _is_lone(lock: Lock, source: str) -> bool:
+    stem = PurePath(source).name.removesuffix(SUFFIX)
+    return all(name.partition("[")[0] == stem for name in lock.schedules)

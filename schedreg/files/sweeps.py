@@ -73,6 +73,14 @@ class Entry:
     def size(self) -> int:
         return math.prod(len(axis.values) for axis in self.axes)
 
+    def listed(self) -> int:
+        """How many listed values its sweep validates, over all combinations."""
+        size = self.size()
+        swept = (
+            size // len(axis.values) * sum(map(count_listed, axis.values)) for axis in self.axes
+        )
+        return size * count_listed(self.data) + sum(swept) if self.axes else 0
+
     def choices(self) -> Iterator[Choice]:
         return product(*(range(len(axis.values)) for axis in self.axes))
 
@@ -136,3 +144,13 @@ def _label(value: Any) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(_label, value)) + "]"
     return show(value) if value is None or isinstance(value, int) else str(value)
+
+
+def count_listed(data: Any) -> int:
+    """How many items all the lists in some data hold, at any depth."""
+    if isinstance(data, dict):
+        return sum(map(count_listed, data.values()))
+    if not isinstance(data, list):
+        return 0
+    is_flat = {dict, list}.isdisjoint(map(type, data))
+    return len(data) if is_flat else len(data) + sum(map(count_listed, data))

@@ -8,21 +8,35 @@ from pydantic import Field, model_validator
 
 from schedreg import Array, BetaConfig, ConfigError
 from schedreg.checks import require_order
-from schedreg.maths import laplace_quantile, logistic, ramp
+from schedreg.maths import indices, laplace_quantile, ramp
 
 
 class AlphaBarConfig(BetaConfig):
-    """Discretises a curve f: beta_t = min(1 - f((t+1)/T) / f(t/T), max_beta)."""
+    """Discretises a curve f: beta_t = min(1 - f((t+1)/T) / f(t/T), max_beta).
+
+    Neighbouring values of f share most of their digits, so each type works out the logarithm of
+    their ratio by hand, in a form that subtracts nothing of that size.
+    """
 
     max_beta: float = Field(default=0.999, gt=0, le=1, description="The cap on every beta.")
 
     @abstractmethod
-    def curve(self, x: Array) -> Array:
-        """Alpha-bar at times x in [0, 1], up to a constant factor."""
+    def log_ratios(self, t: Array) -> Array:
+        """ln(f((t+1)/T) / f(t/T)), for t = 0 ... T-1."""
 
     def compute(self) -> Array:
-        f = self.curve(ramp(self.steps + 1))
-        return np.minimum(1 - f[1:] / f[:-1], self.max_beta)
+        return np.minimum(-np.expm1(self.log_ratios(indices(self.steps))), self.max_beta)
+
+
+def _log_ratios_to_zero(losses: Array) -> Array:
+    """ln(1 - loss), for a curve that loses these shares of itself and, in the last step, all."""
+    losses[-1] = 1
+    return np.log1p(-losses)
+
+
+def _log_logistic_ratio(x: Array, fall: Array | float) -> Array:
+    """ln(S(x - fall) / S(x)) = -ln(1 + S(-x) (e^fall - 1))."""
+    return -np.logaddexp(0, fall + np.log(-np.expm1(-fall)) - np.logaddexp(0, x))
 
 
 class Cosine(AlphaBarConfig):
@@ -42,8 +56,13 @@ class Cosine(AlphaBarConfig):
     type: Literal["cosine"] = "cosine"
     offset: float = Field(default=0.008, ge=0, description="Keeps the first betas from vanishing.")
 
-    def curve(self, x: Array) -> Array:
-        return np.cos(np.pi / 2 * ((x + self.offset) / (1 + self.offset))) ** 2
+    def log_ratios(self, t: Array) -> Array:
+        # With the angle a rising by d a step, 1 - cos^2(a + d)/cos^2 a = sin d sin(2a + d)/cos^2 a.
+        d = np.pi / 2 / (self.steps * (1 + self.offset))
+        done, left = t + self.offset * self.steps, self.steps - t  # a/d and (pi/2 - a)/d
+        cos_a = np.sin(d * left)
+        sin_between = np.sin(d * np.minimum(2 * done + 1, 2 * left - 1))
+        return _log_ratios_to_zero(np.sin(d) / cos_a * (sin_between / cos_a))
 
 
 class AlphaBarSigmoid(AlphaBarConfig):
@@ -65,13 +84,15 @@ class AlphaBarSigmoid(AlphaBarConfig):
     end: float = Field(default=3.0, description="Where the sigmoid ends.")
     tau: float = Field(default=1.0, gt=0, description="The temperature; lower is steeper.")
 
-    def curve(self, x: Array) -> Array:
-        # S(a) - S(b) = S(a) S(-b) (1 - e^(b-a)), which does not cancel; S(a) is constant.
-        b = (self.start + x * (self.end - self.start)) / self.tau
-        return logistic(-b) * -np.expm1((x - 1) * (self.end - self.start) / self.tau)
+    def log_ratios(self, t: Array) -> Array:
+        # S(a) - S(b) = S(a) S(-b) (1 - e^(b-a)), where S(a) is constant and b rises by d a step.
+        d = (self.end - self.start) / self.tau / self.steps
+        b, gap = self.start / self.tau + t * d, (self.steps - t) * d
+        closing = np.exp(d - gap) * np.expm1(-d) / np.expm1(-gap)
+        return _log_logistic_ratio(-b, d) + _log_ratios_to_zero(closing)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _start_is_below_end(self) -> Any:
         require_order(self, "start", "end")
         return self
 
@@ -95,11 +116,14 @@ class AlphaBarSqrt(AlphaBarConfig):
     type: Literal["alpha_bar_sqrt"] = "alpha_bar_sqrt"
     offset: float = Field(default=1e-4, ge=0, description="The starting noise; below 1/steps.")
 
-    def curve(self, x: Array) -> Array:
-        return 1 - np.sqrt(x + self.offset)
+    def log_ratios(self, t: Array) -> Array:
+        # a - b = (a^2 - b^2)/(a + b), both for f's fall and for f itself.
+        root, next_root = (np.sqrt(at / self.steps + self.offset) for at in (t, t + 1))
+        left = self.steps - t - self.steps * self.offset
+        return _log_ratios_to_zero((1 + root) / ((root + next_root) * left))
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _offset_is_below_one_step(self) -> Any:
         if self.offset >= 1 / self.steps:
             raise ConfigError(f"must be below 1/steps ({1 / self.steps:g}); lower it", "offset")
         return self
@@ -125,8 +149,9 @@ class AlphaBarLaplace(AlphaBarConfig):
     scale: float = Field(default=0.5, gt=0, description="The spread of the log-SNR.")
     power: float = Field(default=1.0, gt=0, description="1 is the paper; 0.5 is diffusers.")
 
-    def curve(self, x: Array) -> Array:
-        return logistic(laplace_quantile(x, self.mu, self.scale, epsilon=1e-6)) ** self.power
+    def log_ratios(self, t: Array) -> Array:
+        spread = laplace_quantile(ramp(self.steps + 1), 0, self.scale, epsilon=1e-6)
+        return self.power * _log_logistic_ratio(self.mu + spread[:-1], -np.diff(spread))
 
 
 class AlphaBarLinear(AlphaBarConfig):
@@ -144,5 +169,5 @@ class AlphaBarLinear(AlphaBarConfig):
 
     type: Literal["alpha_bar_linear"] = "alpha_bar_linear"
 
-    def curve(self, x: Array) -> Array:
-        return 1 - x
+    def log_ratios(self, t: Array) -> Array:
+        return _log_ratios_to_zero(1 / (self.steps - t))

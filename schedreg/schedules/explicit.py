@@ -32,7 +32,7 @@ class ExplicitBetas(BetaConfig):
         return np.array(self.values)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _listed_betas_obey_the_rule(self) -> Any:
         require_rule(self.compute(), self.kind, "values")
         _check_count(self.steps, len(self.values))
         return self
@@ -69,7 +69,7 @@ class ExplicitSigmas(SigmaConfig):
         return log_interpolate(table, timesteps)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _listed_levels_obey_the_rule(self) -> Any:
         require_one(self, "values", "at_timesteps")
         if self.at_timesteps:
             if self.model is None:
@@ -101,7 +101,7 @@ class ExplicitFlow(FlowConfig):
         return _without_final_zero(self.values)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _listed_levels_obey_the_rule(self) -> Any:
         levels = self.compute()
         require_rule(levels, self.kind, "values")
         _check_count(self.steps, len(levels))

@@ -51,7 +51,7 @@ class FlowLinear(FlowConfig):
         return time_shift(grid, self.shift)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _grid_falls_and_stays_above_zero(self) -> Any:
         require_order(self, "end", "start")
         if self.endpoint and self.end == 0:
             raise ConfigError("must be above 0 with endpoint; the final 0 is added anyway", "end")
@@ -87,7 +87,7 @@ class FlowLinearQuadratic(FlowConfig):
         return 1 - h * i / linear - (1 - h * n / linear) * curved**2
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _linear_part_fits(self) -> Any:
         if self.linear_steps:
             require_order(self, "linear_steps", "steps")
         return self
@@ -151,7 +151,7 @@ class FlowLogitNormal(FlowConfig):
         return logistic(logits.clip(self.logit_min, self.logit_max))
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _logits_are_ordered(self) -> Any:
         require_order(self, "logit_min", "logit_max")
         return self
 
@@ -180,6 +180,6 @@ class FlowLogitLinear(FlowConfig):
         return levels
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _logits_are_ordered(self) -> Any:
         require_order(self, "logit_min", "logit_max")
         return self

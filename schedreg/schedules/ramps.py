@@ -46,7 +46,7 @@ class Linear(BetaConfig):
         return (self.reference_steps or self.steps) / self.steps
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _betas_rise_and_stay_below_one(self) -> Any:
         require_order(self, "beta_start", "beta_end", or_equal=True)
         if (last := self._scale() * self.beta_end) >= 1:
             mend = "lower it" + (", or raise steps" if self.reference_steps else "")
@@ -81,6 +81,6 @@ class ScaledLinear(BetaConfig):
         return with_ends(betas, self.beta_start, self.beta_end)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _betas_rise(self) -> Any:
         require_order(self, "beta_start", "beta_end")
         return self

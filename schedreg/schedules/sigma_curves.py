@@ -95,7 +95,7 @@ class BetaQuantile(BoundedSigmaConfig):
         return with_ends(sigma_min + quantiles * (sigma_max - sigma_min), sigma_max, sigma_min)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _timesteps_span_a_model(self) -> Any:
         if self.over == "timestep":
             refuse(self, "sigma_min", "sigma_max", because="`over: timestep` spans the whole model")
             if self.model is None:

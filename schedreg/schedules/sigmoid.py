@@ -42,6 +42,6 @@ class Sigmoid(BetaConfig):
         return with_ends(betas, self.beta_start, self.beta_end) if self.normalize else betas
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _betas_rise(self) -> Any:
         require_order(self, "beta_start", "beta_end")
         return self

@@ -87,7 +87,7 @@ class TimestepSpacing(BoundedSigmaConfig):
         return kept
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _has_model_and_a_fitting_grid(self) -> Any:
         if self.model is None:
             raise ConfigError("missing; timestep_spacing needs the training betas here", "model")
         if self.spacing != "trailing":

@@ -64,7 +64,7 @@ class VariancePreserving(BoundedSigmaConfig):
         return bool(has_bounds) and not given_among(self, "beta_d", "beta_min")
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _is_either_fitted_or_fixed(self) -> Any:
         if not self._is_fitted():
             refuse(self, "sigma_min", "sigma_max", because="beta_d and beta_min fix the bounds")
         elif self.t_min == 0:

@@ -100,7 +100,7 @@ class Respace(TransformConfig):
         return kept
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _counts_one_way(self) -> Any:
         require_one(self, "steps", "sections")
         if self.spacing == "ddim":
             refuse(self, "sections", because="`spacing: ddim` takes steps")

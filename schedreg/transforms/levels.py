@@ -45,7 +45,7 @@ class Denoise(TransformConfig):
         return values[-keep:]
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _counts_one_way(self) -> Any:
         require_one(self, "strength", "keep")
         return self
 

@@ -52,7 +52,7 @@ class Shift(TransformConfig):
         return self.factor or math.sqrt(self.snr_divisor or 1)
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _gives_one_factor(self) -> Any:
         require_one(self, "factor", "mu", "snr_divisor")
         return self
 
@@ -106,7 +106,7 @@ class ResolutionShift(TransformConfig):
         return [usual if given[key] is None else given[key] for key, usual in FLUX_LINE.items()]
 
     @model_validator(mode="after")
-    def _check(self) -> Any:
+    def _line_suits_the_rule(self) -> Any:
         if self.rule == "flux2":
             refuse(self, *FLUX_LINE, because="`rule: flux2` has constants of its own")
         base_len, max_len, *_ = self._line()

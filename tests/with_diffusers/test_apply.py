@@ -333,3 +333,18 @@ def test_to_torch():
     for config, dtype in (({"steps": 1000}, torch.bfloat16), ({"sigma_max": 1e6}, torch.float16)):
         with pytest.raises(ConfigError, match="wider dtype"):
             build({"type": "karras", "steps": 5} | config).to_torch(dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    "config", [{"type": "cosine", "steps": 9}, {"type": "explicit_flow", "values": [0.999, 0.5]}]
+)
+def test_to_torch_never_makes_zero_snr(config):
+    with pytest.raises(ConfigError, match="0.999 becomes 1"):
+        build(config).to_torch(dtype=torch.bfloat16)
+    assert FLOW.to_torch(dtype=torch.bfloat16)[0] == 1
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "bool"])
+def test_to_torch_refuses_whole_numbers(dtype):
+    with pytest.raises(ConfigError, match="floating-point dtype"):
+        build(type="explicit_sigmas", values=[14.6, 2.5]).to_torch(dtype=getattr(torch, dtype))

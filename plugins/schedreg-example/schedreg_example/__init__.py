@@ -39,7 +39,7 @@ class Knots(schedreg.SigmaConfig):
 
     @field_validator("knots")
     @classmethod
-    def _check(cls, knots: tuple[Knot, ...]) -> tuple[Knot, ...]:
+    def _knots_span_the_run_and_fall(cls, knots: tuple[Knot, ...]) -> tuple[Knot, ...]:
         if knots[0][0] != 0 or knots[-1][0] != 1:
             raise ValueError("must start at progress 0 and end at progress 1")
         if not all(a[0] < b[0] and a[1] > b[1] > 0 for a, b in pairwise(knots)):
