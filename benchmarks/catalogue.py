@@ -4,7 +4,8 @@ import numpy as np
 
 import schedreg
 from benchmarks.timing import duration, heading, race, row
-from schedreg.builtin import schedreg_schedules, schedreg_transforms
+from schedreg.schedules import schedreg_schedules
+from schedreg.transforms import schedreg_transforms
 
 SIZES = (50, 1000, 10_000, 100_000)
 HOSTS = {"beta": "cosine", "sigma": "karras", "flow": "flow_linear"}

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import schedreg
-from schedreg.builtin import schedreg_schedules, schedreg_transforms
-from schedreg.config import type_name
-from schedreg.describing import kind_of, manual, parameters
+from schedreg._config.descriptions import kind_of, manual, parameters
+from schedreg.schedules import schedreg_schedules
+from schedreg.transforms import schedreg_transforms
 
 DOCS = Path(__file__).parent
 INTRODUCTION = """\
@@ -25,7 +25,7 @@ S(x) is 1/(1 + e^-x), and "nearest" takes a half to the even number.
 
 def section(cls):
     module = "schedules" if cls.role == "schedule" else "transforms"
-    blocks = [f"### `{type_name(cls)}`"]
+    blocks = [f"### `{cls._type_name()}`"]
     for block in manual(cls).split("\n\n"):
         blocks.append(f"```pycon\n{block}\n```" if block.startswith(">>>") else block)
     if own := parameters(cls):
@@ -42,7 +42,8 @@ def reference_page():
         for kind in ("beta", "sigma", "flow")
     } | {"Transforms": schedreg_transforms()}
     index = "\n".join(
-        f"- {title}: " + ", ".join(f"[{name}](#{name})" for name in map(type_name, classes))
+        f"- {title}: "
+        + ", ".join(f"[{name}](#{name})" for name in (cls._type_name() for cls in classes))
         for title, classes in groups.items()
     )
     parts = [f"## {title}\n\n" + "\n\n".join(map(section, own)) for title, own in groups.items()]

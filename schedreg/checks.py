@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
+from schedreg._numbers.kinds import FEWEST_STEPS, RULES, Kind, close, find_fault, obeys_rule
 from schedreg.errors import ConfigError
-from schedreg.kinds import FEWEST_STEPS, RULES, Kind, close, find_fault, obeys_rule
 from schedreg.maths import Array
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 KeyPath = tuple[str | int, ...]
 
 MOST_PROBLEMS_SHOWN = 100
+_OUR_FRAMES = ("schedreg", "numpy")  # the second wraps some of our functions
 
 
 class Problem(NamedTuple):
@@ -101,6 +102,6 @@ def listing(names: Iterable[str], most: int = 10) -> str:
 def warn(message: str) -> None:
     """Issue a UserWarning that points at the caller's line, not at ours."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "schedreg":
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OUR_FRAMES:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)

@@ -1,5 +1,6 @@
 """Mathematics that schedules share. Plugins may use all of it."""
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ Array = NDArray[np.float64]
 Rounding = Literal["none", "nearest", "floor", "ceil"]
 
 _LOG_ALPHA_BAR_FLOOR = -24 * np.log(2)
+_SHORT = 4096
 
 
 def indices(count: int) -> Array:
@@ -18,9 +20,16 @@ def indices(count: int) -> Array:
 
 def ramp(count: int, endpoint: bool = True) -> Array:
     """i / (count - 1), from 0 to 1; or i / count, which stops short of 1. One point is 0."""
-    points = np.arange(count, dtype=np.float64)
+    return _short_ramp(count, endpoint).copy() if count <= _SHORT else _ramp(count, endpoint)
+
+
+def _ramp(count: int, endpoint: bool) -> Array:
+    points = indices(count)
     points /= float(count - 1 if endpoint and count > 1 else count)
     return points
+
+
+_short_ramp = lru_cache(maxsize=32)(_ramp)  # a copy takes a quarter of the time
 
 
 def with_ends(values: Array, first: float, last: float) -> Array:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from schedreg._api.registry import ConfigSource, build, load
+from schedreg._files.experiment import Experiment
+from schedreg._numbers.kinds import levels_of
+from schedreg._text.spelling import canonical
 from schedreg.errors import ConfigError, SchedregError, printable, shorten, suggest
-from schedreg.files.experiment import Experiment
-from schedreg.kinds import levels_of
 from schedreg.maths import Array, indices, ramp
-from schedreg.registry import ConfigSource, build, load
 from schedreg.schedule import Schedule
-from schedreg.spelling import canonical
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

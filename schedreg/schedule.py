@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol, overload
 import numpy as np
 
 from schedreg import maths
+from schedreg._numbers.kinds import Kind, find_damage, levels_of
 from schedreg.errors import ConfigError, warn
-from schedreg.kinds import Kind, find_damage, levels_of
 from schedreg.maths import Array
 
 if TYPE_CHECKING:

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, cast
 
-from schedreg.cleaning import clean
-from schedreg.config import Config, ScheduleConfig, TransformConfig, parse, type_name
+from schedreg._api.registry import Registry
+from schedreg._config.base import Config
+from schedreg._config.inputs import clean
+from schedreg._config.overrides import split_key, with_value
+from schedreg._config.parsing import parse
+from schedreg._config.roles import ScheduleConfig, TransformConfig
 from schedreg.errors import ConfigError, PluginError, cause
-from schedreg.files.overrides import split_key, with_value
-from schedreg.registry import Registry
 from schedreg.schedule import Schedule
 
 __all__ = ["PluginCheckError", "check_plugin"]
@@ -41,7 +43,7 @@ def check_plugin(
         raise PluginCheckError(str(error)) from None
     for example in list(examples or ()) or [{}]:
         given = dict(vars(example) if isinstance(example, Config) else example)
-        parameters = clean(cls, given) | {"type": type_name(cls)}
+        parameters = clean(cls, given) | {"type": cls._type_name()}
         if issubclass(cls, ScheduleConfig):
             _check_example(registry, cls, parameters, prefix="")
             continue
@@ -82,7 +84,7 @@ def _check_reproduction(
         again = registry.loads(json.dumps(schedule.config))["schedule"]
         _same(again, schedule)
         _require(again.config == schedule.config, "the configs differ")
-    typed = parse(ScheduleConfig, config, registry.catalogue.scope)
+    typed = parse(ScheduleConfig, config, registry._scope)
     with _check(cls, config, "it is not hashable; use tuples for lists, and leave it frozen"):
         hash(typed)
     mend = "define the class at the top level of a module, with plain data in its fields"

@@ -8,7 +8,7 @@ import pytest
 
 from schedreg import ConfigError, build
 from tests import oracle
-from tests.support import SD
+from tests.support import DATA, SD
 
 ZERO_SNR = [{"type": "zero_terminal_snr"}]
 
@@ -110,3 +110,12 @@ def test_a_model_has_the_values_that_it_has_alone():
         nested = build(type="timestep_spacing", steps=20, model=given, decimals=None)
         assert nested[-2::-1] == alone.sigmas.tolist()
         assert build(nested.config) == nested
+
+
+def test_pickles_of_the_first_release_open_whole():
+    stored = pickle.loads((DATA / "pickles-0.1.0.pickle").read_bytes())
+    assert stored["karras"] == [80.0, 17.5278, 2.5152, 0.1698, 0.002, 0.0]
+    assert stored["with_model"].timesteps.tolist() == [49, 0]
+    for name in ("karras", "with_model", "respaced"):
+        assert build(stored[name].config).fingerprint == stored[name].fingerprint
+    assert build(stored["typed"]) == [6, 4, 2, 0]

@@ -53,16 +53,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Namespace) -> int:
     # Imported only now, and only for this command, so that `--help` is instant.
-    from schedreg.files.disk import noting_inputs
+    from schedreg._files.disk import noting_inputs
 
     module, function = arguments.handler.split(":")
     handler = getattr(import_module(f"schedreg.cli.{module}"), function)
     if arguments.plugin:
-        from schedreg.registry import DEFAULT_REGISTRY
+        from schedreg._config.roles import DEFAULT_SCOPE
 
         sys.path.append(os.getcwd())  # as under `python -m schedreg`
         for reference in dict.fromkeys(arguments.plugin):
-            DEFAULT_REGISTRY.catalogue.add_plugin(reference)
+            DEFAULT_SCOPE.catalogue.add_plugin(reference)
     with noting_inputs():
         status: int = handler(arguments)
     return status

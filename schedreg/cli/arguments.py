@@ -86,10 +86,10 @@ def _parser() -> ArgumentParser:
     command("plugins", "listings:plugins", "list the installed plugins and their failures", "")
 
     check = command(
-        "check", "locking:check", "build files, and compare them with their locks", "configs/*.yaml"
+        "check", "locks:check", "build files, and compare them with their locks", "configs/*.yaml"
     )
     lock = command(
-        "lock", "locking:lock", "record a file's numbers in STEM.lock.json", "experiment.yaml"
+        "lock", "locks:lock", "record a file's numbers in STEM.lock.json", "experiment.yaml"
     )
     for parser in (check, lock):
         parser.add_argument("words", nargs="+", metavar="FILE", help="a config or experiment")

@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 import numpy as np
 
+from schedreg._files.lock_format import json_lines, record_of
 from schedreg.errors import ConfigError, printable, warn
-from schedreg.files.lock import json_lines, record_of
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 

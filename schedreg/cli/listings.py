@@ -3,26 +3,26 @@
 import json
 from argparse import Namespace
 
+from schedreg._config.base import Config
+from schedreg._config.descriptions import kind_of, manual, parameters, summary
+from schedreg._config.roles import DEFAULT_SCOPE, ROLES
+from schedreg._config.schema import file_schema
+from schedreg._discovery.origins import origin_of
 from schedreg.cli.output import emit
 from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say, show
-from schedreg.config import Config, type_name
-from schedreg.describing import kind_of, manual, parameters, summary
-from schedreg.files.schema import file_schema
-from schedreg.origins import origin_of
-from schedreg.registry import DEFAULT_REGISTRY
 
-_CATALOGUE = DEFAULT_REGISTRY.catalogue
+_CATALOGUE = DEFAULT_SCOPE.catalogue
 
 
 def list_types(arguments: Namespace) -> int:
     classes, tables = _CATALOGUE.classes(), []
-    for role, *headings in (("schedule", "TYPE", "KIND"), ("transform", "TRANSFORM", "KINDS")):
+    for role in ROLES:
         rows = [
-            (type_name(cls), kind_of(cls), origin_of(cls).package, summary(cls))
+            (cls._type_name(), kind_of(cls), origin_of(cls).package, summary(cls))
             for cls in classes
-            if cls.role == role
+            if cls.role == role.name
         ]
-        tables.append(columns([(*headings, "FROM", "SUMMARY"), *rows]))
+        tables.append(columns([(*role.headings, "FROM", "SUMMARY"), *rows]))
     show("\n\n".join(tables))
     _mention_trouble()
     return FINE
@@ -40,8 +40,8 @@ def plugins(arguments: Namespace) -> int:
         if plugin.failure:
             show(paragraph(f"FAILED: {plugin.failure}", "  "))
             status = FOUND
-        for role in ("schedule", "transform"):
-            if names := [type_name(cls) for cls in plugin.classes if cls.role == role]:
+        for role in (each.name for each in ROLES):
+            if names := [cls._type_name() for cls in plugin.classes if cls.role == role]:
                 show(paragraph(f"{count(len(names), role)}: {', '.join(names)}", "  "))
     for conflict in _CATALOGUE.conflicts():
         show(paragraph(f"CONFLICT: {conflict}"))
@@ -60,7 +60,7 @@ def _description(cls: type[Config]) -> str:
     what = (
         f"a {kind_of(cls)} schedule" if cls.role == "schedule" else f"a transform ({kind_of(cls)})"
     )
-    blocks = [f"{type_name(cls)}: {what}, from {origin_of(cls)}"]
+    blocks = [f"{cls._type_name()}: {what}, from {origin_of(cls)}"]
     for block in filter(None, manual(cls).split("\n\n")):
         blocks.append(block if block.startswith((" ", ">>>")) else paragraph(block))
     if own := parameters(cls):

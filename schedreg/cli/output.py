@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Iterable
 
+from schedreg._files.destination import Objection, unless_config_or_lock, write_file
 from schedreg.cli.terminal import reader_may_leave
-from schedreg.files.destination import Objection, unless_config_or_lock, write_file
 
 
 def emit(

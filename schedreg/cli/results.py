@@ -8,13 +8,13 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
+from schedreg._files.comparison import compare
+from schedreg._text.document import Document
 from schedreg.cli.formats import WRITERS
 from schedreg.cli.output import emit
 from schedreg.cli.sources import build_all, open_sources, read_source, split_sources
 from schedreg.cli.terminal import FINE, FOUND, progress, show, width
-from schedreg.comparison import compare
 from schedreg.errors import ConfigError
-from schedreg.files.document import Document
 from schedreg.schedule import Schedule
 
 _IMAGE_FORMATS = ("png", "svg", "pdf")

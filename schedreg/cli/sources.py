@@ -7,16 +7,16 @@ from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg._files.disk import read_file, read_stream
+from schedreg._files.experiment import Experiment, each_of
+from schedreg._files.loader import load_type
+from schedreg._files.reading import STDIN_SOURCE, read_experiment
+from schedreg._text.document import Document, MissingKeyError, read_value
+from schedreg._text.spelling import canonical
 from schedreg.cli.terminal import progress
 from schedreg.errors import ConfigError, Problem, listing
-from schedreg.files.disk import read_file, read_stream
-from schedreg.files.document import Document, MissingKeyError, read_value
-from schedreg.files.experiment import Experiment, each_of
-from schedreg.files.loading import load_type
-from schedreg.files.reading import STDIN_SOURCE, read_experiment
-from schedreg.registry import DEFAULT_REGISTRY
 from schedreg.schedule import Schedule
-from schedreg.spelling import canonical
 
 _FILE_ENDINGS = (".yaml", ".yml", ".json")
 
@@ -102,7 +102,7 @@ def _select(source: Source, key: str | None, name: str | None) -> Experiment:
 
 
 def _open(source: Source, key: str | None, name: str | None) -> Experiment:
-    scope, overrides = DEFAULT_REGISTRY.catalogue.scope, _read_overrides(source.overrides)
+    scope, overrides = DEFAULT_SCOPE, _read_overrides(source.overrides)
     if _is_type(source.location):
         return load_type(source.location, scope, overrides)
     content, place = read_source(source.location)

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
+from schedreg._config.messages import show
 from schedreg.diffusers.classes import Rules
 from schedreg.diffusers.settings import Settings
 from schedreg.errors import ConfigError, suggest
-from schedreg.explaining import show
 
 _USUAL = ("linear", "scaled_linear", "squaredcos_cap_v2")
 

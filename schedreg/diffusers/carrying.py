@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from schedreg._files.lock_format import record_of, schedule_of
 from schedreg.errors import ConfigError
-from schedreg.files.lock import record_of, schedule_of
 from schedreg.schedule import Schedule
 
 # diffusers prints the whole entry when it ignores one, so the entry says what to do.

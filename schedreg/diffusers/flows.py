@@ -3,10 +3,9 @@
 import numpy as np
 
 from schedreg.diffusers.betas import train_config
-from schedreg.diffusers.job import Data, Job
+from schedreg.diffusers.job import Data, Job, build
 from schedreg.errors import ConfigError
 from schedreg.maths import time_shift
-from schedreg.registry import build
 from schedreg.transforms import ResolutionShift
 
 _OWN_GRID = (

@@ -8,8 +8,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from schedreg.cleaning import plain
-from schedreg.config import MAX_STEPS, ScheduleConfig, parse
+from schedreg._config.inputs import plain
+from schedreg._config.messages import show
+from schedreg._config.parsing import parse
+from schedreg._config.roles import DEFAULT_SCOPE, MAX_STEPS, ScheduleConfig
+from schedreg._files.disk import read_file
+from schedreg._files.experiment import Experiment
+from schedreg._text.document import Document
 from schedreg.diffusers.carrying import unpack
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
 from schedreg.diffusers.job import Data
@@ -17,11 +22,6 @@ from schedreg.diffusers.overriding import SetTimesteps
 from schedreg.diffusers.settings import check_keys, class_name, live_config, read_settings
 from schedreg.diffusers.translation import translate
 from schedreg.errors import ConfigError
-from schedreg.explaining import show
-from schedreg.files.disk import read_file
-from schedreg.files.document import Document
-from schedreg.files.experiment import Experiment
-from schedreg.registry import DEFAULT_REGISTRY
 
 
 class Imported(NamedTuple):
@@ -33,7 +33,7 @@ class Imported(NamedTuple):
         configs: dict[str, ScheduleConfig] = {}
         for name, data in self.schedules.items():
             linked = data | {"model": configs["train"]} if "model" in data else data
-            configs[name] = parse(ScheduleConfig, linked, DEFAULT_REGISTRY.catalogue.scope)
+            configs[name] = parse(ScheduleConfig, linked, DEFAULT_SCOPE)
         return Experiment(configs, notes=self.notes, is_lone=len(configs) == 1)
 
     def to_yaml(self) -> str:

@@ -3,13 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from schedreg._config.evaluation import evaluate
+from schedreg._config.parsing import parse
+from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
 from schedreg.diffusers.classes import Rules
 from schedreg.diffusers.settings import Settings
 from schedreg.errors import ConfigError
-from schedreg.registry import build
 from schedreg.schedule import Schedule
 
 Data = dict[str, Any]
+
+
+def build(data: Any) -> Schedule:
+    return evaluate(parse(ScheduleConfig, data, DEFAULT_SCOPE))
 
 
 @dataclass
@@ -24,7 +30,7 @@ class Job:
     def build(self, sample: Data) -> Schedule:
         """Build a config whose `model`, if it has one, is `train`."""
         try:
-            return build(sample, model=self.train) if "model" in sample else build(sample)
+            return build(sample | {"model": self.train} if "model" in sample else sample)
         except ConfigError as error:
             raise error.under("sample") from None
 

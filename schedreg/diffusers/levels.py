@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from schedreg._config.evaluation import TABLE_MARGIN, outside_table
 from schedreg.diffusers.classes import Rules
 from schedreg.diffusers.settings import Settings
 from schedreg.errors import ConfigError
-from schedreg.evaluation import TABLE_MARGIN, outside_table
 from schedreg.maths import Array, timesteps_of
 from schedreg.schedule import Schedule, stored_timesteps
 

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from schedreg.cleaning import clean
-from schedreg.config import MAX_STEPS
+from schedreg._config.inputs import clean
+from schedreg._config.messages import explain, show
+from schedreg._config.roles import MAX_STEPS
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES, DYNAMIC_SHIFT, INERT
 from schedreg.errors import ConfigError, Problem, listing, nearest, warn
-from schedreg.explaining import explain, show
 
 Conversion = Literal["karras", "exponential", "beta_quantile"]
 

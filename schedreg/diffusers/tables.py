@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from schedreg.diffusers.job import Data, Job
+from schedreg.diffusers.job import Data, Job, build
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
-from schedreg.registry import build
 
 
 def table_sample(job: Job) -> Data:

@@ -3,11 +3,10 @@
 from schedreg.diffusers.betas import train_config
 from schedreg.diffusers.classes import Rules
 from schedreg.diffusers.flows import flow_match_sample, solver_flow_sample
-from schedreg.diffusers.job import Data, Job
+from schedreg.diffusers.job import Data, Job, build
 from schedreg.diffusers.settings import Settings
 from schedreg.diffusers.tables import table_sample
 from schedreg.errors import ConfigError
-from schedreg.registry import build
 
 
 def translate(

@@ -1,5 +1,6 @@
 """The built-in schedule types, as typed configs."""
 
+from schedreg import ScheduleConfig, hookimpl
 from schedreg.schedules.align_your_steps import AlignYourSteps
 from schedreg.schedules.alpha_bar import (
     AlphaBarLaplace,
@@ -49,3 +50,8 @@ __all__ = [  # noqa: RUF022 - listings keep this order
     "FlowLogitLinear",
     "ExplicitFlow",
 ]
+
+
+@hookimpl
+def schedreg_schedules() -> list[type[ScheduleConfig]]:
+    return [globals()[name] for name in __all__]

@@ -18,6 +18,11 @@ class Halving(schedreg.SigmaConfig):
         return [80 * self.ratio**i for i in range(self.steps)]
 
 
+@schedreg.register(kind="flow", name="user.even")
+def even(steps: int) -> list[float]:
+    return [1 - i / steps for i in range(steps)]
+
+
 class Doubling(schedreg.TransformConfig):
     kinds = ("sigma",)
     type: Literal["user.doubling"] = "user.doubling"
@@ -37,6 +42,7 @@ def main() -> None:
     rest: list[float] = schedule[1:] + schedreg.karras_sigmas(5, 0.002, 80)
     experiment = schedreg.diffusers.from_config({"_class_name": "DDIMScheduler"}, steps=4)
     doubled = schedreg.build(Halving(steps=2, transforms=(Doubling(),)))
+    print(schedreg.build(even(steps=2)), schedreg.types("flow"))
     print(first, rest[-1], np.asarray(doubled), experiment["sample"].timesteps.max())
 
     try:  # Strict mode reports an ignore that is not needed, so this shows that types are seen.

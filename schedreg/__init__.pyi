@@ -1,0 +1,32 @@
+from schedreg import checks as checks
+from schedreg import diffusers as diffusers
+from schedreg import maths as maths
+from schedreg import schedules as schedules
+from schedreg import testing as testing
+from schedreg import transforms as transforms
+from schedreg._api.registry import Registry as Registry
+from schedreg._api.registry import build as build
+from schedreg._api.registry import load as load
+from schedreg._api.registry import loads as loads
+from schedreg._api.registry import register as register
+from schedreg._api.registry import types as types
+from schedreg._api.shortcuts import karras_sigmas as karras_sigmas
+from schedreg._api.shortcuts import sigmoid_beta_schedule as sigmoid_beta_schedule
+from schedreg._config.kind_bases import BetaConfig as BetaConfig
+from schedreg._config.kind_bases import BoundedSigmaConfig as BoundedSigmaConfig
+from schedreg._config.kind_bases import FlowConfig as FlowConfig
+from schedreg._config.kind_bases import SigmaConfig as SigmaConfig
+from schedreg._config.roles import MAX_STEPS as MAX_STEPS
+from schedreg._config.roles import ScheduleConfig as ScheduleConfig
+from schedreg._config.roles import TransformConfig as TransformConfig
+from schedreg._discovery.plugins import hookimpl as hookimpl
+from schedreg._files.experiment import Experiment as Experiment
+from schedreg._numbers.kinds import Kind as Kind
+from schedreg.errors import ConfigError as ConfigError
+from schedreg.errors import PluginError as PluginError
+from schedreg.errors import SchedregError as SchedregError
+from schedreg.maths import Array as Array
+from schedreg.plotting import plot as plot
+from schedreg.schedule import Schedule as Schedule
+
+__version__: str

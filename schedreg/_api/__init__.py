@@ -1,0 +1,1 @@
+"""What `import schedreg` offers, on top of all the rest."""

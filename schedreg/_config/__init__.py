@@ -1,0 +1,1 @@
+"""From a mapping to a validated config, and from that to a `Schedule`."""

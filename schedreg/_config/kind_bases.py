@@ -1,0 +1,150 @@
+"""The classes that schedule plugins inherit from, one for each kind."""
+
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, GetPydanticSchema, ValidationInfo, model_validator
+from pydantic_core import core_schema
+
+from schedreg._config.evaluation import evaluate
+from schedreg._config.parsing import parse
+from schedreg._config.roles import MAX_STEPS, ScheduleConfig, final_kind, scope_of
+from schedreg._numbers.kinds import Kind, margin
+from schedreg.errors import ConfigError
+from schedreg.maths import Array
+from schedreg.schedule import Schedule
+
+DEFAULT_BOUNDS = (0.002, 80.0)
+
+
+class BetaConfig(ScheduleConfig):
+    """A training schedule: `steps` betas in (0, 1), cleanest first. Only the last may be 1."""
+
+    # A slot, unlike an attribute, stays out of `==`, copies and pickles.
+    __slots__ = ("_built",)
+
+    kind: ClassVar[Kind] = "beta"
+
+    steps: int = Field(ge=2, le=MAX_STEPS, description="How many betas.")
+
+
+class FlowConfig(ScheduleConfig):
+    """Flow-matching levels: `steps` falling values s in (0, 1], for (1 - s) data + s noise."""
+
+    kind: ClassVar[Kind] = "flow"
+
+
+def built_model(model: BetaConfig | Schedule) -> Schedule:
+    """A model's schedule, computed once however many configs share that model object."""
+    if isinstance(model, Schedule):
+        return model
+    try:
+        built: Schedule = object.__getattribute__(model, "_built")
+    except AttributeError:
+        # The copy keeps the schedule from pointing back at the object that holds it.
+        built = evaluate(model.model_copy())
+        object.__setattr__(model, "_built", built)
+    return built
+
+
+def forget_model(model: BetaConfig) -> None:
+    with suppress(AttributeError):
+        object.__delattr__(model, "_built")
+
+
+def _validate_model(value: Any, info: ValidationInfo) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, Schedule):
+        model: Any = value
+        kind = value.kind
+    else:
+        scope = scope_of(info)
+        resolve = scope.resolve_model
+        model = resolve(value) if resolve else parse(BetaConfig, value, scope)
+        kind = final_kind(model.kind, model.transforms) if model.kind == "beta" else model.kind
+    if kind != "beta":
+        raise ConfigError(f"is a {kind} schedule; give the betas that the network was trained with")
+    return model
+
+
+def _dump_model(model: BetaConfig | Schedule | None) -> Any:
+    return model.config if isinstance(model, Schedule) else model
+
+
+_MODEL_SCHEMA = GetPydanticSchema(
+    lambda source, handler: core_schema.with_info_after_validator_function(
+        _validate_model,
+        core_schema.any_schema(),
+        serialization=core_schema.plain_serializer_function_ser_schema(_dump_model),
+    )
+)
+
+
+class SigmaConfig(ScheduleConfig):
+    """Sampling levels: `steps` positive, falling sigmas, noisiest first."""
+
+    kind: ClassVar[Kind] = "sigma"
+
+    model: Annotated[BetaConfig | Schedule | None, _MODEL_SCHEMA] = Field(
+        default=None,
+        validate_default=False,
+        description="The beta schedule that the network was trained with.",
+    )
+
+    def model_sigmas(self) -> Array:
+        """The model's table: a read-only, rising sigma for each training timestep."""
+        if self.model is None:
+            raise ConfigError(f"missing; {self.type} needs the training betas here", "model")
+        try:
+            schedule = built_model(self.model)
+            if not margin(schedule.values, "beta") > 0:
+                raise ConfigError("rounds a beta to 0 or 1; use more places, or auto", "decimals")
+            return schedule.sigmas
+        except ConfigError as error:
+            raise error.under("model") from None
+
+    def _model_table(self) -> Array | None:
+        return None if self.model is None else self.model_sigmas()
+
+
+class BoundedSigmaConfig(SigmaConfig):
+    """Sampling levels between two bounds, which `bounds()` resolves."""
+
+    sigma_min: float | None = Field(
+        default=None, gt=0, description="The lowest level; if null, the model's, or else 0.002."
+    )
+    sigma_max: float | None = Field(
+        default=None, gt=0, description="The highest level; if null, the model's, or else 80."
+    )
+
+    def bounds(self) -> tuple[float, float]:
+        """(sigma_min, sigma_max): each as given, or else the model's, or else the default."""
+        if self.model is None:
+            low, high = self.default_bounds()
+        else:
+            table = self.model_sigmas()
+            low, high = table.item(0), table.item(-1)
+        return self._ordered(self.sigma_min or low, self.sigma_max or high)
+
+    def _ordered(self, low: float, high: float) -> tuple[float, float]:
+        if low >= high:
+            raise ConfigError(
+                f"sigma_min ({low:.9g}) must be below sigma_max ({high:.9g}); swap or change them",
+                "sigma_min" if self.sigma_min else "sigma_max",
+            )
+        return low, high
+
+    def default_bounds(self) -> tuple[float, float]:
+        """The bounds to use where neither the config nor a model gives one."""
+        return DEFAULT_BOUNDS
+
+    @model_validator(mode="after")
+    def _sigma_min_is_below_sigma_max(self) -> Any:
+        # A bound from a model has to wait for the build, since validation computes nothing.
+        low, high = self.sigma_min, self.sigma_max
+        if low and high:
+            self._ordered(low, high)
+        elif self.model is None:
+            self.bounds()
+        return self

@@ -1,0 +1,141 @@
+"""The sorts of config that there are: a base class for each, and the table of them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection
+from inspect import isabstract
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import (
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+)
+from pydantic_core import core_schema
+
+from schedreg._config.base import Config, Scope
+from schedreg._config.parsing import parse
+from schedreg._discovery.catalogue import Catalogue
+from schedreg._discovery.plugins import Role
+from schedreg._numbers.kinds import KINDS, Kind
+from schedreg.errors import ConfigError
+from schedreg.maths import Array
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+MAX_STEPS = 10**7
+MAX_DECIMALS = 340  # enough for the smallest float
+
+
+class _ChosenByType(Config):
+    @classmethod
+    def __get_pydantic_core_schema__(
+        cls, source: Any, handler: GetCoreSchemaHandler, /
+    ) -> core_schema.CoreSchema:
+        """An abstract class validates to whichever of its subclasses `type` names."""
+        if not isabstract(cls):
+            return handler(source)
+        return core_schema.with_info_after_validator_function(
+            lambda data, info: parse(cls, data, scope_of(info)), core_schema.any_schema()
+        )
+
+
+class TransformConfig(_ChosenByType):
+    """A step that reshapes a schedule. Declare `kinds` and implement `apply`."""
+
+    role: ClassVar[str] = "transform"
+    kinds: ClassVar[Collection[str]] = ()
+    """The kinds of schedule that it accepts."""
+    result_kind: ClassVar[Kind | None] = None
+    """The kind that it gives, if that differs."""
+
+    @abstractmethod
+    def apply(self, values: Array, kind: Kind) -> ArrayLike:
+        """The new values. Neither they nor `values` include a final 0."""
+
+    @classmethod
+    def _flaw(cls) -> str | None:
+        if cls.kinds and {*cls.kinds, cls.result_kind or "beta"} <= set(KINDS):
+            return super()._flaw()
+        return f"draw its `kinds` (a tuple) and any `result_kind` from {', '.join(KINDS)}"
+
+
+def _check_decimals(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:  # one message, not one for each member of the union
+        raise ConfigError(f"expected auto, null or a whole number to {MAX_DECIMALS}") from None
+
+
+Decimals = Annotated[
+    Annotated[int, Field(ge=0, le=MAX_DECIMALS)] | Literal["auto"] | None,
+    WrapValidator(_check_decimals),
+]
+
+
+class ScheduleConfig(_ChosenByType):
+    """Any schedule's config. As a field type it validates to the subclass that `type` names."""
+
+    role: ClassVar[str] = "schedule"
+    kind: ClassVar[Kind]
+    auto_decimals: ClassVar[int | None] = None
+    """The places that `decimals: auto` starts from, in a config with no model or transforms."""
+
+    steps: int = Field(ge=1, le=MAX_STEPS, description="How many levels, without the final 0.")
+    decimals: Decimals = Field(
+        default="auto",
+        validate_default=False,
+        description="Places to round to; auto chooses safe ones, null does not round.",
+    )
+    transforms: tuple[TransformConfig, ...] = Field(
+        default=(), validate_default=False, description="Applied in order, before rounding."
+    )
+
+    @abstractmethod
+    def compute(self) -> ArrayLike:
+        """`steps` values, with no final 0 and no rounding."""
+
+    @classmethod
+    def _flaw(cls) -> str | None:
+        if getattr(cls, "kind", None) in KINDS:
+            return super()._flaw()
+        return "inherit from the base class of a kind, such as BetaConfig or SigmaConfig"
+
+    def _model_table(self) -> Array | None:
+        """The sigmas that timesteps index, if there are any."""
+        return None
+
+    @field_validator("transforms", mode="wrap")
+    @classmethod
+    def _transforms_suit_the_kind(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        transforms = validate(() if value is None else value)
+        final_kind(cls.kind, transforms)
+        return transforms
+
+
+def final_kind(kind: Kind, transforms: Collection[TransformConfig]) -> Kind:
+    """The kind after all `transforms`, each of which must accept what it is handed."""
+    for index, transform in enumerate(transforms):
+        if kind not in transform.kinds:
+            accepted = " and ".join(sorted(transform.kinds))
+            message = f"{transform.type} is for {accepted} schedules, but this one is {kind} here"
+            raise ConfigError(f"{message}; remove or move it", index)
+        kind = transform.result_kind or kind
+    return kind
+
+
+ROLES = (
+    Role("schedule", ScheduleConfig, "schedreg_schedules", "schedules", ("TYPE", "KIND")),
+    Role("transform", TransformConfig, "schedreg_transforms", "transforms", ("TRANSFORM", "KINDS")),
+)
+DEFAULT_SCOPE = Scope(Catalogue(ROLES))
+
+
+def scope_of(info: ValidationInfo) -> Scope:
+    """Validation that users start, as by constructing a class, has no scope of its own."""
+    return info.context if isinstance(info.context, Scope) else DEFAULT_SCOPE

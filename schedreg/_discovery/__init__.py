@@ -1,0 +1,1 @@
+"""Entry points and hooks: from a type's name to its class."""

@@ -1,0 +1,1 @@
+"""Config files, experiments and locks, and comparing them."""

@@ -1,0 +1,197 @@
+"""The lock file: every number of an experiment, with the configs and packages behind them."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from schedreg._config.base import Config
+from schedreg._config.evaluation import timesteps_caveat
+from schedreg._config.kind_bases import built_model
+from schedreg._config.roles import ScheduleConfig
+from schedreg._discovery.origins import origin_of
+from schedreg._files.disk import MAX_READ
+from schedreg._files.entries import count_listed
+from schedreg._numbers.kinds import Kind
+from schedreg.errors import ConfigError, dotted
+from schedreg.schedule import Schedule
+
+LOCK_VERSION = 2
+MOST_REPEATED_VALUES = 10**6
+"""Past this many, format 1's copy of a model's config in every entry is too costly."""
+SUFFIX = ".lock.json"
+
+_FEWEST_BYTES_A_VALUE = len("1.0, ")
+_TOO_LARGE = f"the lock would pass the limit of {MAX_READ >> 20} MB; split the file"
+
+
+class Lock(NamedTuple):
+    ending: str
+    """That of the config file, since exp.yaml and exp.json have the same lock path."""
+    key: str | None
+    """The part of the config file that was locked."""
+    schedules: dict[str, Schedule]
+    models: dict[str, Schedule]
+    """The model that each schedule was built on, by that schedule's name."""
+    packages: dict[str, dict[str, dict[str, str | None]]]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    config: dict[str, Any]
+    kind: Kind
+    decimals: int | None
+    fingerprint: str
+    values: list[float] = Field(min_length=2)
+    timesteps: list[float] | None
+
+
+class _StoredEntry(_Stored):
+    packages: dict[str, dict[str, str | None]]
+    model: str | None
+
+
+class _StoredLock(BaseModel):
+    model_config = _Stored.model_config
+
+    lock_version: int = Field(ge=1)
+    ending: str
+    key: str | None
+    schedules: dict[str, _StoredEntry] = Field(min_length=1)
+    models: dict[str, _Stored]
+
+
+def is_lock(content: bytes, source: str) -> bool:
+    return source.endswith(SUFFIX) or bool(re.match(rb'\s*\{\s*"lock_version"', content))
+
+
+def record_of(schedule: Schedule) -> dict[str, Any]:
+    """A schedule as JSON data."""
+    return {
+        "kind": schedule.kind,
+        "decimals": schedule.decimals,
+        "fingerprint": schedule.fingerprint,
+        "config": schedule.config,
+        "values": schedule.tolist(),
+        "timesteps": schedule.timesteps.tolist() if schedule.has_timesteps else None,
+    }
+
+
+def json_lines(records: Mapping[str, Mapping[str, Any]], indent: str = "") -> str:
+    """A JSON object of records with one field a line, which keeps diffs short."""
+    blocks = []
+    for name, record in records.items():
+        fields = (f'\n{indent}    "{key}": {json.dumps(value)}' for key, value in record.items())
+        blocks.append(f"\n{indent}  {json.dumps(name)}: {{{','.join(fields)}\n{indent}  }}")
+    return f"{{{','.join(blocks)}\n{indent}}}" if blocks else "{}"
+
+
+def dump_lock(
+    built: Iterable[tuple[str, ScheduleConfig, Schedule]], ending: str, key: str | None
+) -> bytes:
+    """In format 1, which every release reads, unless the content needs format 2."""
+    entries: dict[str, dict[str, Any]] = {}
+    models: dict[str, dict[str, Any]] = {}
+    repeats, room = [], MAX_READ
+    for name, config, schedule in built:
+        entry = entries[name] = {"packages": packages_of(config), "model": None}
+        entry |= record_of(schedule)
+        if (room := room - _FEWEST_BYTES_A_VALUE * len(schedule)) < 0:
+            raise ConfigError(_TOO_LARGE)
+        if (model := model_of(config)) is not None:
+            entry["model"] = fingerprint = built_model(model).fingerprint
+            if fingerprint not in models:
+                models[fingerprint] = record_of(built_model(model))
+            if entry["config"]["model"] == (shared := models[fingerprint]["config"]):
+                entry["config"]["model"] = shared
+                repeats.append(entry)
+    version = 1
+    if sum(count_listed(entry["config"]["model"]) for entry in repeats[1:]) > MOST_REPEATED_VALUES:
+        version = 2
+        for entry in repeats:
+            entry["config"]["model"] = entry["model"]
+    content = (
+        f'{{\n  "lock_version": {version},\n'
+        f'  "ending": {json.dumps(ending)},\n  "key": {json.dumps(key)},\n'
+        f'  "schedules": {json_lines(entries, "  ")},\n  "models": {json_lines(models, "  ")}\n}}\n'
+    ).encode()
+    if len(content) > MAX_READ:
+        raise ConfigError(_TOO_LARGE)
+    return content
+
+
+def parse_lock(content: bytes, source: str) -> Lock:
+    try:
+        data = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise _damaged(source, str(error)) from None
+    version = data.get("lock_version") if isinstance(data, dict) else None
+    if isinstance(version, int) and (reason := why_too_new(version)):
+        raise ConfigError.at(source, reason)
+    try:
+        stored = _StoredLock.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(source, f"{dotted(first['loc'])}: {first['msg']}") from None
+    models = {name: _restore(each, name, source) for name, each in stored.models.items()}
+    lock = Lock(stored.ending, stored.key, {}, {}, {})
+    for name, entry in stored.schedules.items():
+        if entry.model is not None:
+            if entry.model not in models:
+                raise _damaged(source, f"the model of {name} is missing")
+            lock.models[name] = models[entry.model]
+            if entry.config.get("model") == entry.model:
+                entry.config["model"] = stored.models[entry.model].config
+        lock.schedules[name] = _restore(entry, name, source, lock.models.get(name))
+        lock.packages[name] = entry.packages
+    return lock
+
+
+def why_too_new(version: int) -> str | None:
+    if version <= LOCK_VERSION:
+        return None
+    return f"lock format {version} is newer than this release's {LOCK_VERSION}; upgrade schedreg"
+
+
+def schedule_of(record: Any) -> Schedule:
+    """The inverse of `record_of`. A damaged record is a ValueError."""
+    return _restore(_Stored.model_validate(record), "the schedule", source="")
+
+
+def model_of(config: ScheduleConfig) -> Any:
+    """A sigma config's `model`, or None."""
+    return getattr(config, "model", None) if config.kind == "sigma" else None
+
+
+def packages_of(part: Any) -> dict[str, dict[str, str | None]]:
+    """The package and version behind each type that a config uses, in any of its fields."""
+    packages = {part.type: origin_of(type(part))._asdict()} if isinstance(part, Config) else {}
+    if isinstance(part, BaseModel):
+        part = {"model": None} | vars(part)  # stored locks list a model's type before the others
+    members = part.values() if isinstance(part, dict) else part
+    if isinstance(part, dict | tuple | list) and not set(map(type, members)) <= {int, float}:
+        for member in members:
+            packages |= packages_of(member)
+    return packages
+
+
+def _restore(stored: _Stored, name: str, source: str, model: Schedule | None = None) -> Schedule:
+    timesteps = None if stored.timesteps is None else np.array(stored.timesteps)
+    values = np.array(stored.values)
+    caveat = None if model is None else timesteps_caveat(values[:-1], model.sigmas)
+    schedule = Schedule(values, stored.kind, stored.decimals, stored.config, timesteps, caveat)
+    if schedule.fingerprint != stored.fingerprint:
+        raise _damaged(source, f"the numbers of {name} do not match their fingerprint")
+    if "type" not in stored.config:
+        raise _damaged(source, f"the config of {name} has no type")
+    return schedule
+
+
+def _damaged(source: str, reason: str) -> ConfigError:
+    mend = "restore it from version control, or write it again with `schedreg lock`"
+    message = f"the lock file is damaged or truncated ({reason}); {mend}"
+    return ConfigError.at(source, message)

@@ -1,0 +1,1 @@
+"""The kinds of schedule, their rules, and rounding."""

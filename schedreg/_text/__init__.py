@@ -1,0 +1,1 @@
+"""How names and numbers are spelt, and YAML as data with line numbers."""
