@@ -142,7 +142,7 @@ class Schedule(Sequence[float]):
 
     @property
     def has_timesteps(self) -> bool:
-        """Whether this is a sigma schedule with a `model`."""
+        """Whether this is a sigma schedule with a `model`, or with listed timesteps."""
         return self._timesteps is not None
 
     @property

@@ -42,13 +42,24 @@ def evaluate(config: ScheduleConfig) -> Schedule:
         values, places = round_automatically(exact, kind, declared, room)
     else:
         values = exact if places is None else _round_as_told(config, exact, kind, places, room)
-    if table is None or kind != "sigma":
+    own = config.own_timesteps()
+    if kind != "sigma" or (table is None and own is None):
         return Schedule(values, kind, places, config)
-    levels = exact[:-1]
-    timesteps = timesteps_of(levels, table)
+    levels, caveat = exact[:-1], None
+    if own is None and table is not None:
+        timesteps, caveat = timesteps_of(levels, table), timesteps_caveat(levels, table)
+    else:
+        timesteps = _checked_timesteps(np.array(own, np.float64), len(levels), table)
     if places is not None:
-        timesteps = round_exactly(timesteps, TIMESTEP_PLACES, len(table))
-    return Schedule(values, kind, places, config, timesteps, timesteps_caveat(levels, table))
+        timesteps = round_exactly(timesteps, TIMESTEP_PLACES, timesteps.item(timesteps.argmax()))
+    return Schedule(values, kind, places, config, timesteps, caveat)
+
+
+def _checked_timesteps(timesteps: Array, count: int, table: Array | None) -> Array:
+    last = MAX_STEPS if table is None else len(table) - 1
+    if timesteps.shape != (count,) or not ((timesteps >= 0) & (timesteps <= last)).all():
+        raise ConfigError(f"must be {count} numbers from 0 to {last}", "timesteps")
+    return timesteps
 
 
 def timesteps_caveat(levels: Array, table: Array) -> str | None:

@@ -106,6 +106,10 @@ class ScheduleConfig(_ChosenByType):
             return super()._flaw()
         return "inherit from the base class of a kind, such as BetaConfig or SigmaConfig"
 
+    def own_timesteps(self) -> ArrayLike | None:
+        """For a sigma type: a timestep for each level, in place of its position in the table."""
+        return None
+
     def _model_table(self) -> Array | None:
         """The sigmas that timesteps index, if there are any."""
         return None

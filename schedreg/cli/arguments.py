@@ -121,14 +121,18 @@ def _parser() -> ArgumentParser:
 
     importer = command(
         "import",
-        "results:import_config",
-        "convert a diffusers scheduler config to an experiment",
+        "imports:convert",
+        "convert another tool's config to an experiment",
         "scheduler_config.json --steps 30 -o experiment.yaml",
-        "scheduler_config.json --steps 28 --seq-len 4096",
+        "models/FLUX.1-dev --steps 28 --seq-len 4096",
     )
-    importer.add_argument("file", metavar="FILE", help="a scheduler_config.json, or -")
-    importer.add_argument("--steps", type=int, required=True, metavar="N", help="sampling steps")
+    importer.add_argument(
+        "source", metavar="SOURCE", help="a file, a model's folder, hf://ORG/MODEL, or -"
+    )
+    importer.add_argument("--steps", type=int, metavar="N", help="also give N sampling levels")
     importer.add_argument("--seq-len", type=int, metavar="L", help="image tokens, as for Flux")
+    importer.add_argument("--pipeline", metavar="NAME", help="diffusers' pipeline class, or none")
+    importer.add_argument("--scheduler", metavar="NAME", help="the class of a block that has none")
     _add_key(importer)
     _add_output(importer)
     return root

@@ -9,10 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from schedreg._files.comparison import compare
-from schedreg._text.document import Document
 from schedreg.cli.formats import WRITERS
 from schedreg.cli.output import emit
-from schedreg.cli.sources import build_all, open_sources, read_source, split_sources
+from schedreg.cli.sources import build_all, open_sources, split_sources
 from schedreg.cli.terminal import FINE, FOUND, progress, show, width
 from schedreg.errors import ConfigError
 from schedreg.schedule import Schedule
@@ -63,15 +62,6 @@ def diff(arguments: Namespace) -> int:
     comparison = compare(first, second, labels, partial(progress, activity="comparing"))
     show(str(comparison))
     return FINE if comparison.same else FOUND
-
-
-def import_config(arguments: Namespace) -> int:
-    from schedreg.diffusers.importing import import_document
-
-    document = Document(*read_source(arguments.file))
-    imported = import_document(document, arguments.steps, arguments.seq_len, arguments.key)
-    emit([imported.to_yaml().encode()], arguments.output)
-    return FINE
 
 
 def _ending(output: str | None) -> str:

@@ -1,19 +1,16 @@
 """Reading a diffusers scheduler config as an experiment."""
 
-import textwrap
 from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import yaml
+from typing import Any
 
 from schedreg._config.inputs import plain
 from schedreg._config.messages import show
-from schedreg._config.parsing import parse
-from schedreg._config.roles import DEFAULT_SCOPE, MAX_STEPS, ScheduleConfig
+from schedreg._config.roles import MAX_STEPS
 from schedreg._files.disk import read_file
 from schedreg._files.experiment import Experiment
+from schedreg._files.imported import Imported
 from schedreg._text.document import Document
 from schedreg.diffusers.carrying import unpack
 from schedreg.diffusers.classes import CARRIED_KEY, CLASSES
@@ -22,37 +19,6 @@ from schedreg.diffusers.overriding import SetTimesteps
 from schedreg.diffusers.settings import check_keys, class_name, live_config, read_settings
 from schedreg.diffusers.translation import translate
 from schedreg.errors import ConfigError
-
-
-class Imported(NamedTuple):
-    class_name: str
-    schedules: dict[str, Data]
-    notes: list[str]
-
-    def experiment(self) -> Experiment:
-        configs: dict[str, ScheduleConfig] = {}
-        for name, data in self.schedules.items():
-            linked = data | {"model": configs["train"]} if "model" in data else data
-            configs[name] = parse(ScheduleConfig, linked, DEFAULT_SCOPE)
-        return Experiment(configs, notes=self.notes, is_lone=len(configs) == 1)
-
-    def to_yaml(self) -> str:
-        remarks = [f"Imported from diffusers' {self.class_name}.", *self.notes]
-        lines = [f"# {line}\n" for remark in remarks for line in textwrap.wrap(remark, 78)]
-        return "".join(lines) + yaml.dump(
-            {"schedules": self.schedules}, Dumper=_Dumper, sort_keys=False, width=78
-        )
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes lists of numbers along the line, and everything else down the page."""
-
-    def represent_list(self, data: Any) -> Any:
-        inline = not any(isinstance(item, dict) for item in data)
-        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=inline)
-
-
-_Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def from_config(
@@ -114,7 +80,7 @@ def _import(config: Any, steps: int | None, seq_len: int | None) -> Imported:
         notes.append("`sample` is the schedule that schedreg.diffusers.apply gave this scheduler.")
     if not schedules:
         raise ConfigError(f"{name} has no training betas here; give steps to get its levels")
-    return Imported(name, schedules, notes)
+    return Imported(f"diffusers' {name}", schedules, notes)
 
 
 def _carried(carried: Any, steps: int | None, has_model: bool) -> Data:

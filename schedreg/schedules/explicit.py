@@ -3,10 +3,10 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from schedreg import MAX_STEPS, Array, BetaConfig, ConfigError, FlowConfig, SigmaConfig
-from schedreg.checks import require_one, require_rule
+from schedreg.checks import refuse, require_one, require_rule
 from schedreg.maths import log_interpolate
 
 OptionalSteps = Annotated[
@@ -43,7 +43,8 @@ class ExplicitSigmas(SigmaConfig):
 
         sigma_i = values[i], or the model's table at at_timesteps[i]
 
-    Between entries of the table, ln sigma is interpolated.
+    Between entries of the table, ln sigma is interpolated. `timesteps` go with `values`, and
+    replace the ones that the table would give them; a fitted schedule has both.
 
     >>> schedreg.build(type="explicit_sigmas", values=[14.6, 2.5, 0.4]).tolist()
     [14.6, 2.5, 0.4, 0.0]
@@ -59,6 +60,9 @@ class ExplicitSigmas(SigmaConfig):
     at_timesteps: Numbers | None = Field(
         default=None, description="Falling timesteps of `model`, in place of `values`."
     )
+    timesteps: Numbers | None = Field(
+        default=None, description="What the network is told at each of `values`."
+    )
 
     def compute(self) -> Array:
         if self.values:
@@ -67,6 +71,9 @@ class ExplicitSigmas(SigmaConfig):
         if timesteps[0] > len(table) - 1:
             raise ConfigError(f"must be at most {len(table) - 1} for this model", "at_timesteps", 0)
         return log_interpolate(table, timesteps)
+
+    def own_timesteps(self) -> Array | None:
+        return np.array(self.timesteps) if self.timesteps else None
 
     @model_validator(mode="after")
     def _listed_levels_obey_the_rule(self) -> Any:
@@ -82,6 +89,24 @@ class ExplicitSigmas(SigmaConfig):
             require_rule(levels, self.kind, "values")
             _check_count(self.steps, len(levels))
         return self
+
+    @model_validator(mode="after")
+    def _timesteps_go_with_the_values(self) -> Any:
+        if self.timesteps:
+            refuse(self, "at_timesteps", because="`timesteps` go with `values`")
+            if len(self.timesteps) != (count := len(self.compute())):
+                message = f"lists {len(self.timesteps)}; list one for each of the {count} levels"
+                raise ConfigError(message, "timesteps")
+            if self.transforms:
+                raise ConfigError(
+                    "would part the levels from `timesteps`; remove one", "transforms"
+                )
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_null_timesteps(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """So that a config without them stays readable by releases that lack the key."""
+        return {key: v for key, v in dump(self).items() if v is not None or key != "timesteps"}
 
 
 class ExplicitFlow(FlowConfig):

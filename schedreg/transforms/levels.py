@@ -79,7 +79,8 @@ class DropPenultimate(TransformConfig):
 
         levels' = levels[:-1]
 
-    ComfyUI and A1111 do this for DPM2 and UniPC, after adding a step: their N is `steps: N+1`.
+    ComfyUI and A1111 do this for DPM2, and ComfyUI for UniPC, after adding a step: their N is
+    `steps: N+1`.
 
     >>> drop = {"type": "drop_penultimate"}
     >>> schedreg.build(type="flow_linear", steps=4, transforms=[drop]).tolist()

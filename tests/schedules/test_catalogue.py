@@ -218,3 +218,28 @@ def test_beta_transforms_do_not_underflow():
     config = {"type": "linear", "steps": 5000, "beta_start": 0.5, "beta_end": 0.5}
     assert build(config, transforms=[{"type": "shift", "factor": 2}])[-1] == pytest.approx(0.5)
     assert build(config, transforms=[{"type": "zero_terminal_snr"}])[4000] == pytest.approx(0.5)
+
+
+def test_listed_timesteps_replace_the_tables():
+    config = {"type": "explicit_sigmas", "values": [9, 1, 0], "timesteps": [800.25, 400]}
+    for model in (None, SD):
+        schedule = schedreg.build(config, model=model)
+        assert (schedule.tolist(), schedule.timesteps.tolist()) == ([9, 1, 0], [800.25, 400])
+        assert schedreg.build(schedule.config).fingerprint == schedule.fingerprint
+    assert "timesteps" not in schedreg.build(config, timesteps=None).config
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"timesteps": [5]}, "timesteps: lists 1"),
+        ({"timesteps": [1000, 5]}, "timesteps: must be 2 numbers from 0 to 999"),
+        ({"timesteps": [5, -1]}, "timesteps: must be"),
+        ({"values": None, "at_timesteps": [9, 5]}, "remove at_timesteps"),
+        ({"transforms": [{"type": "shift", "mu": 1}]}, "transforms: would part"),
+    ],
+)
+def test_listed_timesteps_must_suit_the_levels(changes, message):
+    config = {"type": "explicit_sigmas", "values": [9, 1], "timesteps": [800, 400], "model": SD}
+    with pytest.raises(schedreg.ConfigError, match=message):
+        schedreg.build(config | changes)

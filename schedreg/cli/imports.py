@@ -1,0 +1,22 @@
+"""The command that converts another tool's file."""
+
+import sys
+from argparse import Namespace
+
+from schedreg._files.disk import read_stream
+from schedreg._files.imported import Request
+from schedreg._importers import import_location, import_or_refuse
+from schedreg._text.document import Document
+from schedreg.cli.output import emit
+from schedreg.cli.terminal import FINE
+
+
+def convert(arguments: Namespace) -> int:
+    request = Request(*(getattr(arguments, name) for name in Request._fields))
+    if arguments.source == "-":
+        document = Document(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>")
+        imported = import_or_refuse(document, request)
+    else:
+        imported = import_location(arguments.source, request)
+    emit([imported.to_yaml().encode()], arguments.output)
+    return FINE
