@@ -1,0 +1,7 @@
+# Krea 2 Turbo: eight steps, with one shift at every size.
+# Source: diffusers 0.44.0, Krea2Pipeline (grid and mu, with is_distilled).
+# Source: huggingface/diffusers 58eb52c080, docs/source/en/api/pipelines/krea2.md (steps).
+type: flow_linear
+steps: 8
+transforms:
+  - {type: shift, mu: 1.15}

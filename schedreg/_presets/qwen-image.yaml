@@ -1,0 +1,15 @@
+# Qwen-Image at 1024 x 1024.
+# Source: Qwen/Qwen-Image, scheduler_config.json, as copied in Haoming02/sd-webui-forge-classic
+#   3d903a3bfc.
+# Source: diffusers 0.44.0, QwenImagePipeline (grid and steps).
+# seq_len is height/16 x width/16.
+type: flow_linear
+steps: 50
+transforms:
+  - type: resolution_shift
+    seq_len: 4096
+    base_seq_len: 256
+    max_seq_len: 8192
+    base_shift: 0.5
+    max_shift: 0.9
+  - {type: shift_terminal, terminal: 0.02}
