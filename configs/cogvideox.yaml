@@ -1,14 +1,5 @@
-# CogVideoX-2b: Stable Diffusion's betas with a third of the SNR, ending in pure noise.
+# CogVideoX-2b: shifted betas that end in pure noise.
+# `schedreg presets cogvideox` prints the numbers and their source.
 schedules:
-  train:
-    type: scaled_linear
-    steps: 1000
-    transforms:
-      - {type: shift, snr_divisor: 3}
-      - type: zero_terminal_snr
-  sample:
-    type: timestep_spacing
-    steps: 50
-    spacing: trailing
-    rounding: nearest
-    model: train
+  train: {use: "cogvideox:train"}
+  sample: {use: "cogvideox:sample", model: train}

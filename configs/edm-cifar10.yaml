@@ -1,4 +1,3 @@
-# EDM's CIFAR-10 sampler (Karras et al. 2022), unrounded as in its code.
-type: karras
-steps: 18
-decimals: null
+# EDM's sampler for CIFAR-10.
+# `schedreg presets edm-cifar10` prints the numbers and their source.
+use: edm-cifar10

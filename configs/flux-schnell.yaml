@@ -1,3 +1,3 @@
 # FLUX.1 schnell: four even steps with no shift.
-type: flow_linear
-steps: 4
+# `schedreg presets flux-schnell` prints the numbers and their source.
+use: flux-schnell

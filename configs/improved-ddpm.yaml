@@ -1,9 +1,5 @@
-# Improved DDPM (Nichol and Dhariwal 2021): 4000 cosine steps, and 25 of them for sampling.
+# Improved DDPM: 4000 cosine betas, and 25 of them for sampling.
+# `schedreg presets improved-ddpm` prints the numbers and their source.
 schedules:
-  train: &train
-    type: cosine
-    steps: 4000
-  respaced:
-    <<: *train
-    transforms:
-      - {type: respace, steps: 25}
+  train: {use: "improved-ddpm:train"}
+  respaced: {use: "improved-ddpm:respaced"}

@@ -1,7 +1,3 @@
-# Stable Diffusion 3, as diffusers runs it. Its grid ends at 0.001 shifted once already:
-# 3 x 0.001 / (1 + 2 x 0.001).
-type: flow_linear
-steps: 28
-shift: 3
-end: 0.0029940119760479044
-endpoint: true
+# Stable Diffusion 3 Medium, as diffusers runs it.
+# `schedreg presets sd3` prints the numbers and their source.
+use: sd3

@@ -1,13 +1,5 @@
 # SDXL base, as diffusers' Euler scheduler runs it.
+# `schedreg presets sdxl` prints the numbers and their source.
 schedules:
-  train:
-    type: scaled_linear
-    steps: 1000
-    beta_start: 0.00085
-    beta_end: 0.012
-  sample:
-    type: timestep_spacing
-    steps: 30
-    spacing: leading
-    offset: 1
-    model: train
+  train: {use: "sdxl:train"}
+  sample: {use: "sdxl:sample", model: train}

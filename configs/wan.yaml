@@ -1,5 +1,3 @@
-# Wan 2.1 with UniPC, as diffusers runs it.
-type: flow_linear
-steps: 30
-shift: 5
-end: 0.001
+# Wan 2.1 T2V-14B with UniPC, as diffusers runs it.
+# `schedreg presets wan` prints the numbers and their source.
+use: wan

@@ -6,6 +6,7 @@ from schedreg import testing as testing
 from schedreg import transforms as transforms
 from schedreg._api.registry import Registry as Registry
 from schedreg._api.registry import build as build
+from schedreg._api.registry import diff as diff
 from schedreg._api.registry import load as load
 from schedreg._api.registry import loads as loads
 from schedreg._api.registry import register as register
@@ -20,8 +21,10 @@ from schedreg._config.roles import MAX_STEPS as MAX_STEPS
 from schedreg._config.roles import ScheduleConfig as ScheduleConfig
 from schedreg._config.roles import TransformConfig as TransformConfig
 from schedreg._discovery.plugins import hookimpl as hookimpl
+from schedreg._files.comparison import Comparison as Comparison
 from schedreg._files.experiment import Experiment as Experiment
 from schedreg._numbers.kinds import Kind as Kind
+from schedreg._presets import presets as presets
 from schedreg.errors import ConfigError as ConfigError
 from schedreg.errors import PluginError as PluginError
 from schedreg.errors import SchedregError as SchedregError

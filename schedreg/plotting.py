@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from os import PathLike
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from schedreg._api.registry import ConfigSource, build, load
-from schedreg._files.experiment import Experiment
+from schedreg._api.sources import Resolver, Sources, labelled
+from schedreg._config.roles import DEFAULT_SCOPE
 from schedreg._numbers.kinds import levels_of
-from schedreg._text.spelling import canonical
+from schedreg._text.spelling import view_name
 from schedreg.errors import ConfigError, SchedregError, printable, shorten, suggest
 from schedreg.maths import Array, indices, ramp
 from schedreg.schedule import Schedule
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 View = Literal["values", "sigmas", "alphas_cumprod", "log_snr"]
-Plottable = Schedule | ConfigSource | Mapping[str, Schedule] | Sequence[Schedule]
 
 _VIEW_LABELS = {"sigmas": "sigma", "alphas_cumprod": "alpha-bar", "log_snr": "log-SNR"}
 _KIND_LABELS = {"beta": "beta", "sigma": "sigma", "flow": "flow level"}
@@ -47,13 +45,13 @@ class Chart(NamedTuple):
         return [round(at * (count - 1)) for at in ramp(min(count, _MOST_LABELS))]
 
 
-def plot(*schedules: Plottable, view: View | None = None, ax: Axes | None = None) -> Axes:
+def plot(*schedules: Sources, view: View | None = None, ax: Axes | None = None) -> Axes:
     """Overlay schedules on Matplotlib axes, new ones unless `ax` is given, and return the axes.
 
-    Each may be a `Schedule`, a config, a file's path, an `Experiment` or a dict from label to
-    schedule. `view` defaults to the values, or to the log-SNR where the kinds differ.
+    Each may be a `Schedule`, any source that `build` takes, an `Experiment` or a dict from label
+    to source. `view` defaults to the values, or to the log-SNR where the kinds differ.
     """
-    chart = make_chart([pair for each in schedules for pair in _labelled(each)], view)
+    chart = make_chart(list(labelled(Resolver(DEFAULT_SCOPE), schedules)), view)
     if ax is None:
         ax = import_matplotlib("pyplot").subplots(layout="constrained")[1]
     draw(chart, ax)
@@ -65,8 +63,7 @@ def make_chart(schedules: Sequence[tuple[str, Schedule]], view: str | None) -> C
         raise ConfigError("nothing to plot; give at least one schedule")
     kinds = sorted({schedule.kind for _, schedule in schedules})
     labels = {"values": " or ".join(_KIND_LABELS[kind] for kind in kinds), **_VIEW_LABELS}
-    view = canonical(view or ("values" if len(kinds) == 1 else "log_snr"))
-    view = "alphas_cumprod" if view == "alpha_bar" else view
+    view = view_name(view or ("values" if len(kinds) == 1 else "log_snr"))
     if view not in labels:
         raise ConfigError(f"unknown view {shorten(view)!r}; {suggest(view, labels)}")
     is_log = view == "sigmas" or (view == "values" and "sigma" in kinds)
@@ -149,18 +146,3 @@ def import_matplotlib(module: str) -> Any:
     except ImportError as error:
         mend = "install schedreg's `plot` extra, or `pip install matplotlib`"
         raise SchedregError(f"image plots need Matplotlib; {mend}") from error
-
-
-def _labelled(source: Any) -> Iterator[tuple[str, Schedule]]:
-    if isinstance(source, str | PathLike):
-        source = load(source)
-    is_named = isinstance(source, Experiment) or (
-        isinstance(source, dict) and all(isinstance(each, Schedule) for each in source.values())
-    )
-    if is_named:
-        yield from ((str(name), schedule) for name, schedule in source.items())
-    elif isinstance(source, list | tuple):
-        yield from (pair for each in source for pair in _labelled(each))
-    else:
-        schedule = source if isinstance(source, Schedule) else build(source)
-        yield f"{schedule.config['type']}, {schedule.steps} steps", schedule

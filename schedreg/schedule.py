@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, overload
 
 import numpy as np
 
 from schedreg import maths
 from schedreg._numbers.kinds import Kind, find_damage, levels_of
-from schedreg.errors import ConfigError, warn
+from schedreg.errors import ConfigError, suggest, warn
 from schedreg.maths import Array
 
 if TYPE_CHECKING:
@@ -42,6 +42,14 @@ class Schedule(Sequence[float]):
         "_values",
     )
 
+    _VIEWS: ClassVar[tuple[str, ...]] = (
+        "values",
+        "sigmas",
+        "alphas_cumprod",
+        "log_snr",
+        "timesteps",
+    )
+
     def __init__(
         self,
         values: Array,
@@ -59,6 +67,15 @@ class Schedule(Sequence[float]):
         self._caveat = timesteps_caveat
         self._sigmas: Array | None = None
         self._fingerprint: str | None = None
+
+    def _view(self, name: str) -> Array:
+        """A view by a name that users gave."""
+        if name not in self._VIEWS:
+            raise ConfigError(
+                f"a {self._kind} schedule has no view {name}; {suggest(name, self._VIEWS)}"
+            )
+        view: Array = getattr(self, name)
+        return view
 
     @property
     def values(self) -> Array:
@@ -96,10 +113,10 @@ class Schedule(Sequence[float]):
     def _compute_fingerprint(self) -> str:
         from hashlib import sha256
 
-        digest = sha256(f"{self._kind} {len(self)}\n".encode())
-        for numbers in (self._values, self._timesteps):
-            if numbers is not None:
-                digest.update(np.ascontiguousarray(numbers, "<f8").data)
+        heading = [self._kind, len(self), *(each or "-" for each in self._traits().values())]
+        digest = sha256(f"{' '.join(map(str, heading))}\n".encode())
+        for numbers in self._columns().values():
+            digest.update(np.ascontiguousarray(numbers, "<f8").data)
         return digest.hexdigest()[:16]
 
     @property
@@ -178,6 +195,22 @@ class Schedule(Sequence[float]):
             raise ConfigError(f"as {dtype}, {fault}; pass a wider dtype, or use fewer steps")
         return tensor.to(device=device)
 
+    def _label(self) -> str:
+        """What to call it where it has no name."""
+        return f"{self._type_name()}, {self.steps} steps"
+
+    def _type_name(self) -> str:
+        return str(self._config["type"] if isinstance(self._config, dict) else self._config.type)
+
+    def _columns(self) -> dict[str, Array]:
+        """All the numbers that the fingerprint covers, by name."""
+        timesteps = {} if self._timesteps is None else {"timesteps": self._timesteps}
+        return {"values": self._values, **timesteps}
+
+    def _traits(self) -> dict[str, str | None]:
+        """Whatever else it covers."""
+        return {}
+
     def __len__(self) -> int:
         return len(self._values)
 
@@ -212,9 +245,8 @@ class Schedule(Sequence[float]):
 
     def __repr__(self) -> str:
         shown = self[:] if len(self) <= 8 else [*self[:3], "...", *self[-3:]]
-        name = self._config["type"] if isinstance(self._config, dict) else self._config.type
         return (
-            f"Schedule({name}, kind={self._kind}, steps={self.steps}, "
+            f"Schedule({self._type_name()}, kind={self._kind}, steps={self.steps}, "
             f"[{', '.join(map(str, shown))}])"
         )
 

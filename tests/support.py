@@ -56,3 +56,16 @@ def is_sound(values, kind):
         return all(0 < beta < 1 for beta in levels) and 0 < last <= 1
     top = 1 if kind == "flow" else sys.float_info.max
     return last == 0 and levels[0] <= top and all(a > b for a, b in pairwise(values))
+
+
+def assert_call_matches(schedule, case):
+    """A case in the form of training.jsonl."""
+    given, expected = case["input"], case["expected"]
+    if case["call"] == "at":
+        got = {member: getattr(schedule.at(given), member) for member in expected}
+    elif case["call"] == "coefficients":
+        got = {name: schedule.coefficients()[name][given] for name in expected}
+    else:
+        got, expected = {"weights": schedule.weights_at(given)}, {"weights": expected}
+    for name, numbers in expected.items():
+        np.testing.assert_allclose(got[name], np.array(numbers, float), case["rtol"], err_msg=name)

@@ -3,27 +3,21 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike, fspath
-from pathlib import Path
 from typing import Any, overload
 
+from schedreg._api.sources import Resolver, Source, Text, config_of, is_numbers, only_schedule
 from schedreg._config.base import ConfigT, Scope
 from schedreg._config.evaluation import evaluate
 from schedreg._config.functions import class_of
-from schedreg._config.overrides import split_key, with_value
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES, ScheduleConfig
 from schedreg._discovery.catalogue import Catalogue
-from schedreg._files.disk import read_file
-from schedreg._files.drift import compare_with_lock, describe_drift
+from schedreg._files.comparison import Comparison, compare
+from schedreg._files.drift import describe_drift
 from schedreg._files.experiment import Experiment
-from schedreg._files.lock_files import read_lock
-from schedreg._files.lock_format import is_lock
-from schedreg._files.reading import TEXT_SOURCE, read_experiment
 from schedreg._numbers.kinds import KINDS, Kind
-from schedreg.errors import ConfigError, PluginError, listing, suggest
+from schedreg.errors import ConfigError, PluginError, suggest
 from schedreg.schedule import Schedule
-
-ConfigSource = Mapping[Any, Any] | ScheduleConfig | str | PathLike[str]
 
 
 class Registry:
@@ -59,20 +53,19 @@ class Registry:
         classes = (cls for cls in self._scope.catalogue.classes() if cls.role == "schedule")
         return {cls._type_name(): cls for cls in classes if kind in (None, cls.kind)}
 
-    def build(self, config: ConfigSource | None = None, **overrides: Any) -> Schedule:
-        """Build one schedule from a mapping, a typed config, a file's path or keywords alone.
+    def build(self, config: Source | None = None, **overrides: Any) -> Schedule:
+        """Build one schedule from any source, or from keywords alone.
 
-        Keywords override what `config` says.
+        A source is a mapping, a typed config, a preset's or type's name, a file's path, bare
+        numbers, or a schedule to build again. Keywords override what it says.
         """
-        scope = self._scope
-        if config is None and "." not in "".join(overrides):
-            config, overrides = overrides, {}
-        if type(config) is not dict and isinstance(config, str | PathLike):
-            return self._build_file(config, overrides)
-        data: Any = config
-        for dotted_key, value in overrides.items():
-            data = with_value(data, split_key(dotted_key), value)
-        return evaluate(parse(ScheduleConfig, data, scope))
+        if type(config) is dict and not overrides:
+            return evaluate(parse(ScheduleConfig, config, self._scope))
+        if config is None and "transforms" not in overrides and "." not in "".join(overrides):
+            return evaluate(parse(ScheduleConfig, overrides, self._scope))
+        if not (isinstance(config, str | PathLike) or is_numbers(config)):
+            return evaluate(config_of(config, overrides, self._scope))
+        return only_schedule(Resolver(self._scope).open(config, None, overrides), config)
 
     def load(
         self,
@@ -82,39 +75,51 @@ class Registry:
         *,
         locked: bool = False,
     ) -> Experiment:
-        """Read a config, experiment or lock file.
+        """All the schedules of a file, a preset or a type.
 
         `key` picks a part of a larger file, as in `"diffusion.schedule"`. `overrides` maps dotted
         keys to values, as in `{"sample.steps": 50}`. With `locked`, the file must have a lock, and
         its numbers must be the lock's.
         """
-        source, scope = fspath(path), self._scope
-        content = read_file(source)
-        if not locked or is_lock(content, source):
-            return read_experiment(content, source, scope, key, overrides)
-        if (lock := read_lock(Path(path), key)) is None:
-            raise ConfigError.at(source, f"has no lock; run `schedreg lock {source}`")
-        experiment = read_experiment(content, source, scope, lock.key, overrides)
-        if not (comparison := compare_with_lock(lock, experiment)).same:
-            mend = f"If this is meant, run `schedreg lock {source}`."
-            raise ConfigError(f"{describe_drift(comparison, source)}\n{mend}")
+        resolver = Resolver(self._scope)
+        if not locked:
+            return resolver.open(path, key, overrides)
+        experiment, comparison = resolver.open_locked(place := resolver.place(path), key, overrides)
+        mend = f"run `schedreg lock {place.location}`"
+        if comparison is None:
+            raise ConfigError.at(place.location, f"has no lock; {mend}")
+        if not comparison.same:
+            drift = describe_drift(comparison, place.location)
+            raise ConfigError(f"{drift}\nIf this is meant, {mend}.")
         return experiment
 
     def loads(
         self, text: str, key: str | None = None, overrides: Mapping[str, Any] | None = None
     ) -> Experiment:
         """Like `load`, for the text of a file. A lone schedule is named `schedule`."""
-        content = text.encode(errors="surrogatepass")
-        return read_experiment(content, TEXT_SOURCE, self._scope, key, overrides)
+        content = Text(text.encode(errors="surrogatepass"), "<text>")
+        return Resolver(self._scope).open(content, key, overrides)
 
-    def _build_file(self, path: str | PathLike[str], overrides: dict[str, Any]) -> Schedule:
-        experiment = self.load(path, overrides=overrides)
-        if len(experiment) != 1:
-            raise ConfigError(
-                f"{fspath(path)} holds {len(experiment)} schedules ({listing(experiment)}); "
-                "pick one with schedreg.load(path)[name]"
-            )
-        return next(iter(experiment.values()))
+    def diff(
+        self,
+        a: Source | Experiment,
+        b: Source | Experiment,
+        *,
+        rtol: float = 0,
+        view: str | None = None,
+    ) -> Comparison:
+        """Compare two sources. The result's `same` is the verdict, and printing it says why.
+
+        `rtol` is the relative difference to allow. With `view`, such as `"alphas_cumprod"`, only
+        that view is compared, and bare numbers are read as it.
+        """
+        resolver = Resolver(self._scope)
+        first, second = (resolver.open(each, keep_numbers=True) for each in (a, b))
+        labels = [
+            fspath(each) if isinstance(each, str | PathLike) else f"the {ordinal}"
+            for each, ordinal in ((a, "first"), (b, "second"))
+        ]
+        return compare(first, second, (labels[0], labels[1]), rtol, view)
 
 
 DEFAULT_REGISTRY = Registry()
@@ -125,3 +130,4 @@ load = DEFAULT_REGISTRY.load
 loads = DEFAULT_REGISTRY.loads
 register = DEFAULT_REGISTRY.register
 types = DEFAULT_REGISTRY.types
+diff = DEFAULT_REGISTRY.diff

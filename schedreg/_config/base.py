@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Collection
 from contextlib import suppress
 from inspect import isabstract
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from pydantic_core import PydanticSerializationError
@@ -26,12 +26,31 @@ with suppress(Exception):
     TypeAdapter(int)
 
 
+class References(Protocol):
+    """What only a file can tell about the names in it."""
+
+    def sibling(self, name: str) -> Config | None:
+        """The entry of that name in the same file, if there is one."""
+
+    def used_file(self, address: str, keys: dict[Any, Any]) -> Config:
+        """A schedule of another file. Those of `keys` that say how to read it are taken out."""
+
+    def shared(self, config: ConfigT) -> ConfigT:
+        """One object for all equal configs, so that a model is computed once."""
+
+    @property
+    def names(self) -> Collection[str]: ...
+
+    @property
+    def folder(self) -> str | None:
+        """Where relative paths start; None if files may not be used."""
+
+
 class Scope(NamedTuple):
     """Travels in Pydantic's validation context, so that nested configs can be resolved."""
 
     catalogue: Catalogue
-    resolve_model: Callable[[Any], Config] | None = None
-    """Set inside an experiment, where a `model` may be another entry's name."""
+    file: References | None = None
 
 
 class Config(BaseModel):

@@ -88,6 +88,10 @@ def clean(cls: type[BaseModel], data: Any) -> Any:
     return cleaned
 
 
+def has_key(cls: type[BaseModel], key: str) -> bool:
+    return canonical(key) in _rules(cls)
+
+
 def _clean_value(value: Any, rule: _Rule) -> Any:
     if isinstance(value, str) and canonical(value) in rule.choices:
         return rule.choices[canonical(value)]

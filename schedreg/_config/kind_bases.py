@@ -7,7 +7,7 @@ from pydantic import Field, GetPydanticSchema, ValidationInfo, model_validator
 from pydantic_core import core_schema
 
 from schedreg._config.evaluation import evaluate
-from schedreg._config.parsing import parse
+from schedreg._config.parsing import parse_nested
 from schedreg._config.roles import MAX_STEPS, ScheduleConfig, final_kind, scope_of
 from schedreg._numbers.kinds import Kind, margin
 from schedreg.errors import ConfigError
@@ -59,9 +59,7 @@ def _validate_model(value: Any, info: ValidationInfo) -> Any:
         model: Any = value
         kind = value.kind
     else:
-        scope = scope_of(info)
-        resolve = scope.resolve_model
-        model = resolve(value) if resolve else parse(BetaConfig, value, scope)
+        model = parse_nested(BetaConfig, value, scope_of(info))
         kind = final_kind(model.kind, model.transforms) if model.kind == "beta" else model.kind
     if kind != "beta":
         raise ConfigError(f"is a {kind} schedule; give the betas that the network was trained with")

@@ -83,6 +83,8 @@ def _meant(key: str | int, keys: list[str]) -> str | None:
 def _unknown_key(path: KeyPath, meant: str | None, owner: str, keys: list[str]) -> str:
     if canonical(path[0]) == "sweep":
         return "a sweep belongs at the top of a schedule in a file; read that with schedreg.load"
+    if canonical(path[0]) == "use":
+        return "`use` stands in place of `type`; keep one of them"
     mend = f"did you mean {meant}?" if meant else f"its keys are {', '.join(keys)}"
     if canonical(path[0]) == "timesteps" and "model" in keys:
         mend += " To list timesteps, use `type: explicit_sigmas` with `at_timesteps`"

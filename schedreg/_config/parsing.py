@@ -1,17 +1,41 @@
 """How a mapping finds its class by `type`, and becomes a config."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from inspect import isabstract
-from typing import Any
+from typing import Any, Literal, cast
 
 from pydantic import ValidationError
 
 from schedreg._config.base import Config, ConfigT, Scope, blame
 from schedreg._config.inputs import plain
 from schedreg._config.messages import explain, show
+from schedreg._config.overrides import (
+    Keys,
+    Override,
+    canonical_keys,
+    is_address,
+    keys_of,
+    route,
+    use_key,
+    with_value,
+)
+from schedreg._discovery.catalogue import Catalogue
+from schedreg._presets import names, preset_entry, preset_name
+from schedreg._text.addresses import is_path
 from schedreg._text.spelling import canonical
-from schedreg.errors import ConfigError, PluginError, SchedregError, cause, nearest
+from schedreg.errors import (
+    ConfigError,
+    KeyPath,
+    PluginError,
+    SchedregError,
+    cause,
+    nearest,
+    suggest,
+)
+
+_DECISIVE = (("type",), ("transforms",))
 
 
 def parse(base: type[ConfigT], data: Any, scope: Scope) -> ConfigT:
@@ -27,8 +51,104 @@ def parse(base: type[ConfigT], data: Any, scope: Scope) -> ConfigT:
         data = plain(data)
     name = data.get("type")
     if type(name) is not str:
+        if base.role == "schedule" and (key := use_key(data)):
+            return _parse_use(base, data, key, scope)
         name = _named_type(data, base.role)
     return _validate(base, scope.catalogue.find(base.role, name), data, scope)
+
+
+def parse_overridden(
+    base: type[ConfigT], data: Any, overrides: Iterable[Override], scope: Scope
+) -> ConfigT:
+    """Like `parse`, after setting each override's value at its keys."""
+    moved: dict[KeyPath, str] = {}
+    # These two decide which keys there are, and so where the others go.
+    for keys, value in sorted(overrides, key=lambda each: each[0] not in _DECISIVE):
+        if (path := route(data, keys, scope.catalogue)) is not keys:
+            moved[("transforms", int(path[1]), canonical(keys[0]))] = keys[0]
+        data = with_value(data, path, value)
+    try:
+        return parse(base, data, scope)
+    except ConfigError as error:
+        raise ConfigError.of(
+            each._replace(path=(moved[each.path[:3]], *each.path[3:]))
+            if each.path[:3] in moved
+            else each
+            for each in error.problems
+        ) from None
+
+
+def parse_nested(base: type[ConfigT], value: Any, scope: Scope) -> ConfigT:
+    """A `model` or `table`: a config, the name of an entry beside it, or a source."""
+    file = scope.file
+    if not isinstance(value, str):
+        config = parse(base, value, scope)
+    elif file and (sibling := file.sibling(value)):
+        config = cast(ConfigT, sibling)
+    elif is_address(value):
+        config = _parse_use(base, {None: value}, None, scope)
+    else:
+        raise ConfigError(_no_sibling(value, file.names if file else ()))
+    return file.shared(config) if file else config
+
+
+def _no_sibling(name: str, siblings: Collection[str]) -> str:
+    if preset_name(name):
+        mend = f'for the preset, write "{name}:ENTRY" or {{use: {name}}}'
+    elif siblings:
+        mend = suggest(name, siblings)
+    else:
+        return f'expected a mapping, or a source such as "sdxl:train", got {show(name)}'
+    return f"no schedule is named {show(name)}; {mend}"
+
+
+def _parse_use(base: type[ConfigT], data: dict[Any, Any], key: str | None, scope: Scope) -> ConfigT:
+    others = {written: value for written, value in data.items() if written != key}
+    try:
+        used = _used(data[key], others, scope)
+    except ConfigError as error:
+        raise (error.under(key) if key else error) from None
+    spellings: dict[Keys, Any] = {}
+    for written in others:
+        if spellings.setdefault(canonical_keys(keys_of(written)), written) != written:
+            raise ConfigError("is given twice; keep one", *keys_of(written))
+    if isinstance(used, base) and not others:
+        return used
+    return parse_overridden(base, used, ((keys_of(k), v) for k, v in others.items()), scope)
+
+
+def _used(address: Any, others: dict[Any, Any], scope: Scope) -> Any:
+    if not isinstance(address, str) or not address:
+        raise ConfigError(f"expected the name of a preset or a file, got {show(address)}")
+    word, _, entry = address.partition(":")
+    file = scope.file if scope.file and scope.file.folder is not None else None
+    if not is_path(word):
+        sort = sort_of_word(word, scope.catalogue)
+        if sort == "preset":
+            return preset_entry(word, entry or None)
+        if sort == "type" and not entry:
+            return {"type": word}
+        if not (
+            is_path(address) or (file and os.path.exists(os.path.join(file.folder or "", word)))
+        ):
+            if scope.file and word in scope.file.names:
+                raise ConfigError(f"{word} is an entry of this file; copy it with a YAML anchor")
+            raise ConfigError(unknown_word(word, scope.catalogue))
+    if file is None:
+        mend = "name a preset, or put this config in a file and load that"
+        raise ConfigError(f"only a file may use another file; {mend}")
+    return file.used_file(address, others)
+
+
+def sort_of_word(word: str, catalogue: Catalogue) -> Literal["type", "preset"] | None:
+    """A bare word is a type, or else a preset. No built-in type has a preset's name."""
+    if preset_name(word):
+        return "type" if catalogue.has_plugin("schedule", word) else "preset"
+    return "type" if catalogue.get("schedule", word) else None
+
+
+def unknown_word(word: str, catalogue: Catalogue) -> str:
+    return catalogue.unknown("schedule type or preset", word, ["schedule"], also=names())
 
 
 def _validate(base: type[ConfigT], cls: type[Config], data: Any, scope: Scope) -> ConfigT:
@@ -72,6 +192,7 @@ def _named_type(data: dict[Any, Any], role: str) -> str:
             if not isinstance(name, str):
                 raise ConfigError(f"expected the name of a {role} type, got {show(name)}", key)
             return name
-    if misspelt := nearest("type", map(str, data), cutoff=0.7):
-        raise ConfigError("unknown key; did you mean type?", misspelt)
+    for wanted, cutoff in (("type", 0.7), ("use", 0.8)):
+        if misspelt := nearest(wanted, set(map(str, data)) - {wanted}, cutoff):
+            raise ConfigError(f"unknown key; did you mean {wanted}?", misspelt)
     raise ConfigError(f"missing; name a {role} type from `schedreg list`", "type")

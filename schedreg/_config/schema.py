@@ -17,6 +17,10 @@ _SWEEP = {
     "type": ["object", "null"],
     "additionalProperties": {"type": "array", "minItems": 1},
 }
+_USE = {
+    "description": "A preset or file, in place of `type`; other keys override.",
+    "type": "string",
+}
 
 
 def file_schema(classes: Sequence[type[Config]]) -> Schema:
@@ -35,7 +39,8 @@ def file_schema(classes: Sequence[type[Config]]) -> Schema:
             cases["model"][cls._type_name()] = reference
     definitions |= {f"any_{role}": _one_of(own) for role, own in cases.items()}
     for role in ("schedule", "model"):
-        definitions[f"any_{role}"] |= _unless_swept(["type"])
+        definitions[f"any_{role}"]["properties"] |= {"use": _USE, "sweep": _SWEEP}
+        definitions[f"any_{role}"]["anyOf"] = [{"required": [k]} for k in ("type", "use", "sweep")]
     definitions["any_transform"]["required"] = ["type"]
     named = {
         "type": "object",

@@ -19,7 +19,7 @@ from schedreg._discovery.plugins import (
 )
 from schedreg._text.spelling import canonical
 from schedreg._text.synonyms import our_name
-from schedreg.errors import ConfigError, PluginError, shorten, suggest
+from schedreg.errors import ConfigError, PluginError, nearest, shorten, suggest
 
 Name = tuple[str, str]
 """A role, and a type's name."""
@@ -89,6 +89,9 @@ class Catalogue:
             raise ConfigError(self.unknown("type", name, roles))
         return [cls for cls in found if cls]
 
+    def has_plugin(self, role: str, name: str) -> bool:
+        return (role, canonical(name)) in self._others()
+
     def loaded(self, role: str, name: str) -> Class | None:
         """The built-in or registered class of a name, without loading any plugin."""
         wanted = role, canonical(name)
@@ -121,14 +124,22 @@ class Catalogue:
                 complaints.append(_clash(rivals))
         return complaints
 
-    def unknown(self, noun: str, name: str, roles: Collection[str]) -> str:
+    def unknown(
+        self, noun: str, name: str, roles: Collection[str], also: Collection[str] = ()
+    ) -> str:
         known = [each for role, each in (*self._builtins(), *self._others()) if role in roles]
         failures = [
             f"\n  It may come from {plugin.origin}, which failed to load: {plugin.failure}"
             for plugin in self._installed_plugins()
             if plugin.failure
         ]
-        mend = our_name(name) or suggest(canonical(name), known)
+        mend = suggest(canonical(name), known)
+        if also:
+            match = nearest(name.lower(), [*known, *also])
+            mend = (
+                f"did you mean {match}?" if match else "see `schedreg list` and `schedreg presets`"
+            )
+        mend = our_name(name) or mend
         return f"unknown {noun} {shorten(name)!r}; {mend}" + "".join(failures)
 
     def _builtin(self, name: Name) -> Class | None:

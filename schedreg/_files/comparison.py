@@ -1,21 +1,30 @@
 """How two schedules, or two sets of them, differ."""
 
 import json
+import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from schedreg._files.experiment import Experiment, Watch, each_of
-from schedreg._numbers.kinds import BLOCK, levels_of
-from schedreg._text.spelling import canonical, read_number
+from schedreg._config.evaluation import evaluate
+from schedreg._config.messages import show
+from schedreg._config.parsing import parse
+from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
+from schedreg._files.arrays import Numbers
+from schedreg._files.experiment import Experiment, Watch, each_of, source_of
+from schedreg._numbers.kinds import BLOCK, Kind, levels_of
+from schedreg._text.spelling import canonical, read_number, view_name
 from schedreg.errors import ConfigError, listing, shorten
 from schedreg.maths import Array, ramp
-from schedreg.schedule import Schedule, stored_timesteps
+from schedreg.schedule import Schedule
 
 Names = tuple[str | None, str | None]
+
+_FLOAT32_ARITHMETIC = 1e-5  # a product of 1,000 float32 numbers is about this exact
 
 
 class Pair(NamedTuple):
@@ -42,6 +51,9 @@ class Comparison:
     def same(self) -> bool:
         return all(pair.same for pair in self.pairs)
 
+    def __bool__(self) -> bool:
+        raise TypeError("a diff could be true for either verdict; read its `same`")
+
     def __str__(self) -> str:
         return "\n".join(map(self._report, self.pairs))
 
@@ -54,22 +66,117 @@ class Comparison:
 
 
 def compare(
-    first: Experiment, second: Experiment, labels: tuple[str, str], watch: Watch = iter
+    first: Experiment,
+    second: Experiment,
+    labels: tuple[str, str],
+    rtol: float = 0,
+    view: str | None = None,
+    watch: Watch = iter,
 ) -> Comparison:
+    if isinstance(rtol, bool) or not (isinstance(rtol, Real) and 0 <= rtol < 1):
+        raise ConfigError(f"must be a number from 0 to below 1, got {show(rtol)}", "rtol")
+    view = view and view_name(view)
+
     def compare_named(names: Names) -> Pair:
         a, b = names
         if a is None or b is None:
             return Pair(a, b)
-        return compare_pair(names, first._build_in_passing(a), second._build_in_passing(b))
+        ours = _operand(first, a, second._kind_of(b), view)
+        theirs = _operand(second, b, first._kind_of(a), view)
+        if view is None and isinstance(ours, Schedule) and isinstance(theirs, Schedule):
+            listed = [isinstance(source_of(*side), Numbers) for side in ((first, a), (second, b))]
+            return compare_pair(names, ours, theirs, rtol, listed)
+        return _compare_view(names, ours, theirs, rtol, view or "values")
 
     return Comparison(tuple(each_of(watch(_pairs(first, second, labels)), compare_named)), labels)
 
 
-def compare_pair(names: Names, a: Schedule, b: Schedule) -> Pair:
-    parameters = tuple(_changed_parameters(a, b))
+def compare_pair(
+    names: Names, a: Schedule, b: Schedule, rtol: float = 0, listed: Sequence[bool] = (False, False)
+) -> Pair:
+    """A side that is only `listed` numbers has no parameters, and need not have timesteps."""
+    parameters = () if any(listed) else tuple(_changed_parameters(a, b))
     if a.fingerprint == b.fingerprint:
         return Pair(*names, True, f"the same numbers (fingerprint {a.fingerprint})", (), parameters)
-    return Pair(*names, numbers=tuple(_differences(a, b)), parameters=parameters)
+    if a.kind != b.kind or a.steps != b.steps:
+        found, gap = [f"shape: {a.steps} {a.kind} steps -> {b.steps} {b.kind} steps"], 0.0
+    else:
+        ours, theirs = a._columns(), b._columns()
+        found, gap = _gaps({key: (ours[key], theirs[key]) for key in ours if key in theirs}, rtol)
+        for key in sorted(ours.keys() ^ theirs.keys()):
+            if not listed[key in ours]:
+                found.append(f"{key}: only the {'first' if key in ours else 'second'} has them")
+        for (key, old), new in zip(a._traits().items(), b._traits().values(), strict=True):
+            found += [f"{key}: {old} -> {new}"] if old != new else []
+    if not found:
+        return Pair(*names, True, _same(gap), (), parameters)
+    found += _log_snr_differences(_noisiest_first(a), _noisiest_first(b))
+    return Pair(*names, numbers=tuple(found), parameters=parameters)
+
+
+def _operand(own: Experiment, name: str, kind: Kind | None, view: str | None) -> Schedule | Array:
+    """Bare numbers are read as the view, or take the other side's kind if theirs is unclear."""
+    source = source_of(own, name)
+    if not isinstance(source, Numbers):
+        return own._build_in_passing(name)
+    if view == "values" or (view and source.is_bare and not source.kind):
+        return source.values
+    config = source.config(kind)
+    try:
+        return evaluate(parse(ScheduleConfig, config, DEFAULT_SCOPE))
+    except ConfigError as error:
+        raise ConfigError.at(source.source, f"as {config['type']}: {error}") from None
+
+
+def _compare_view(
+    names: Names, a: Schedule | Array, b: Schedule | Array, rtol: float, view: str
+) -> Pair:
+    ours, theirs = _in_view(a, b, view), _in_view(b, a, view)
+    if len(ours) != len(theirs):
+        return Pair(*names, numbers=(f"{view}: {len(ours)} numbers -> {len(theirs)}",))
+    found, gap = _gaps({view: (ours, theirs)}, rtol)
+    return Pair(*names, numbers=tuple(found)) if found else Pair(*names, True, _same(gap, view))
+
+
+def _in_view(own: Schedule | Array, other: Schedule | Array, view: str) -> Array:
+    if not isinstance(own, Schedule):
+        return own
+    is_listed_without_the_final_zero = isinstance(other, np.ndarray) and len(other) == own.steps
+    return own._view(view)[: own.steps if is_listed_without_the_final_zero else None]
+
+
+def _same(gap: float, what: str = "numbers") -> str:
+    return f"the same {what}" + (f", to within {gap:.2g} (relative)" if gap else "")
+
+
+def _gaps(columns: Mapping[str, tuple[Array, Array]], rtol: float) -> tuple[list[str], float]:
+    """Lines on each column that differs by more than `rtol`, and the largest relative gap."""
+    lines, widest = [], 0.0
+    for name, (a, b) in columns.items():
+        unequal = np.flatnonzero(a != b)
+        x, y = a[unequal], b[unequal]
+        with np.errstate(invalid="ignore"):
+            gaps = np.abs(x - y)
+            shares = gaps / np.maximum(np.maximum(np.abs(x), np.abs(y)), name == "timesteps")
+        shares[np.isnan(shares)] = np.inf
+        widest = max(widest, shares.max(initial=0))
+        if count := np.count_nonzero(shares > rtol):
+            at = int(np.where(shares > rtol, gaps, 0).argmax())
+            lines.append(f"{name}: {count} of {len(a)} differ, by up to {gaps[at]:.3g}")
+            lines.append(f"  at index {unequal[at]}: {x.item(at)} -> {y.item(at)}")
+    if lines and all(_is_float32_noise(a, b, widest) for a, b in columns.values()):
+        enough = 10.0 ** math.ceil(math.log10(widest))
+        lines.append(f"the difference is only float32's precision; an rtol of {enough:g} allows it")
+    return lines, widest
+
+
+def _is_float32_noise(a: Array, b: Array, gap: float) -> bool:
+    """Whether one side is the other in float32: cast at the end, or computed in it throughout."""
+    if gap > _FLOAT32_ARITHMETIC:
+        return False
+    with np.errstate(over="ignore"):
+        x, y = a.astype(np.float32), b.astype(np.float32)
+    return any(np.array_equal(*pair) for pair in ((x, y), (x, a), (y, b)))
 
 
 def match_names(ours: Collection[str], theirs: Collection[str], lone: bool = False) -> list[Names]:
@@ -119,27 +226,6 @@ def _changed_parameters(a: Schedule, b: Schedule) -> Iterator[str]:
         if ours.get(key) != theirs.get(key):
             old, new = (_text(side[key]) if key in side else "-" for side in (ours, theirs))
             yield f"{key}: {old} -> {new}"
-
-
-def _differences(a: Schedule, b: Schedule) -> Iterator[str]:
-    if a.kind != b.kind or a.steps != b.steps:
-        yield f"shape: {a.steps} {a.kind} steps -> {b.steps} {b.kind} steps"
-    else:
-        yield from _largest("values", a.values, b.values)
-        ours, theirs = stored_timesteps(a), stored_timesteps(b)
-        if ours is not None and theirs is not None:
-            yield from _largest("timesteps", ours, theirs)
-        elif ours is not theirs:
-            yield f"timesteps: only the {'second' if ours is None else 'first'} has them"
-    yield from _log_snr_differences(_noisiest_first(a), _noisiest_first(b))
-
-
-def _largest(view: str, a: Array, b: Array) -> Iterator[str]:
-    gaps = np.abs(a - b)
-    if gaps.any():
-        at = int(gaps.argmax())
-        yield f"{view}: {np.count_nonzero(gaps)} of {len(a)} differ, by up to {gaps[at]:.3g}"
-        yield f"  at index {at}: {a.item(at)} -> {b.item(at)}"
 
 
 def _log_snr_differences(a: Array, b: Array) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from schedreg._files.disk import identity, is_input, os_errors, replace_file
+from schedreg._files.disk import as_ascii, identity, is_input, os_errors, replace_file
 from schedreg._files.lock_format import SUFFIX
 from schedreg.errors import ConfigError
 
@@ -73,11 +73,6 @@ def _refusal(path: str, objection: Objection) -> str | None:
     with open(path, "rb") as stream:
         content = stream.read(_LONGEST_LOOK)
     return objection(real, as_ascii(content)) or _unless_folder_is_writable(real)
-
-
-def as_ascii(content: bytes) -> bytes:
-    """Enough of a text for finding ASCII words in it, whether it is UTF-8 or UTF-16."""
-    return content.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
 
 
 def _unless_folder_is_writable(real: str) -> str | None:

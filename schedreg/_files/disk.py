@@ -56,12 +56,15 @@ def is_input(path: str) -> bool:
 
 
 def read_file(path: str | Path, *, as_input: bool = True) -> bytes:
-    with os_errors("read", path):
-        try:
-            with open(path, "rb", buffering=0) as stream:
-                return read_stream(stream, str(path), as_input=as_input)
-        except FileNotFoundError:
+    try:
+        with open(path, "rb", buffering=0) as stream:
+            return read_stream(stream, str(path), as_input=as_input)
+    except FileNotFoundError:
+        with os_errors("read", path):
             raise ConfigError.at(str(path), _why_missing(Path(path))) from None
+    except (OSError, ValueError):
+        with os_errors("read", path):
+            raise
 
 
 def read_stream(stream: BinaryIO, source: str, *, as_input: bool = True) -> bytes:
@@ -76,6 +79,11 @@ def read_stream(stream: BinaryIO, source: str, *, as_input: bool = True) -> byte
             message = f"larger than the limit of {MAX_READ >> 20} MB for any file"
             raise ConfigError.at(source, message)
     return b"".join(chunks)
+
+
+def as_ascii(content: bytes) -> bytes:
+    """Enough of a text for finding ASCII words in it, whether it is UTF-8 or UTF-16."""
+    return content.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
 
 
 def _why_missing(path: Path) -> str:

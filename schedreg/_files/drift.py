@@ -32,7 +32,8 @@ def compare_with_lock(lock: Lock, experiment: Experiment, watch: Watch = iter) -
         config, schedule = source_of(experiment, now), experiment._build_in_passing(now)
         if then is None:
             return Pair(*names)
-        assert isinstance(config, ScheduleConfig)
+        if not isinstance(config, ScheduleConfig):  # a stored result, beside its config's lock
+            return compare_pair(names, lock.schedules[then], schedule)
         if _agrees(config, schedule, lock.schedules[then], lock.models.get(then)):
             return Pair(*names, same=True)
         pair = compare_pair(names, lock.schedules[then], schedule)

@@ -1,24 +1,33 @@
 """One entry of a file, with its overrides applied and its sweep expanded."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
 
+from schedreg._config.base import Scope
 from schedreg._config.messages import show
 from schedreg._config.overrides import (
     Keys,
     canonical_keys,
+    route,
     split_key,
     starts_with,
+    use_key,
     with_value,
 )
-from schedreg._text.spelling import spelt_in
+from schedreg._config.parsing import parse, parse_overridden
+from schedreg._config.roles import ScheduleConfig
+from schedreg._text.spelling import canonical, spelt_in
 from schedreg.errors import ConfigError, KeyPath, Problem
 
 Choice = tuple[int, ...]
 """Which value of each axis one schedule of a sweep has."""
+
+
+_CONTAINERS = (dict, list)
 
 
 class Axis(NamedTuple):
@@ -28,7 +37,7 @@ class Axis(NamedTuple):
     labels: list[str]
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """What a file says about one name."""
 
@@ -73,27 +82,59 @@ class Entry:
     def size(self) -> int:
         return math.prod(len(axis.values) for axis in self.axes)
 
-    def listed(self) -> int:
-        """How many listed values its sweep validates, over all combinations."""
+    def listed(self, weigh: Callable[[Any], int]) -> int:
+        """How many listed values are validated over all its combinations."""
         size = self.size()
-        swept = (
-            size // len(axis.values) * sum(map(count_listed, axis.values)) for axis in self.axes
-        )
-        return size * count_listed(self.data) + sum(swept) if self.axes else 0
+        try:
+            first = self.data_of((0,) * len(self.axes))
+        except ConfigError:  # validation will report it
+            first = self.data
+        total = size * count_listed(first, weigh)
+        for axis in self.axes:
+            counts = [count_listed({axis.keys[-1]: value}, weigh) for value in axis.values]
+            total += size // len(counts) * sum(counts) - size * counts[0]
+        return total
 
     def choices(self) -> Iterator[Choice]:
         return product(*(range(len(axis.values)) for axis in self.axes))
 
     def name_of(self, choice: Choice) -> str:
+        if not choice:
+            return self.name
         labels = [axis.labels[at] for axis, at in zip(self.axes, choice, strict=True)]
-        return f"{self.name}[{','.join(labels)}]" if labels else self.name
+        return f"{self.name}[{','.join(labels)}]"
 
     def data_of(self, choice: Choice) -> Any:
         data = self.data
+        if not choice:
+            return data
         # Outer keys first, so that a swept `model` does not undo a swept `model.steps`.
         for axis, at in sorted(zip(self.axes, choice, strict=True), key=lambda c: len(c[0].keys)):
             data = with_value(data, axis.keys, axis.values[at])
         return data
+
+    def parse(self, choice: Choice, scope: Scope) -> ScheduleConfig:
+        data = self.data_of(choice)
+        if not (type(data) is dict and spelt_in(data, "transforms") in data) or use_key(data):
+            return parse(ScheduleConfig, data, scope)
+        # Overridden and swept keys may be a transform's. Those that the file itself has may not.
+        given = {keys[0] for keys in self._set_keys() if len(keys) == 1} - {"type", "transforms"}
+        written = {key: value for key, value in data.items() if canonical(key) not in given}
+        overrides = [((key,), value) for key, value in data.items() if key not in written]
+        return parse_overridden(ScheduleConfig, written, overrides, scope)
+
+    def drop_rerouted_axes(self, scope: Scope) -> None:
+        """An override of `seq_len` ends a sweep of `transforms.0.seq_len`, and the other way."""
+        for axis, keys in product(list(self.axes), self._overridden):
+            short, long = sorted((axis.keys, keys), key=len)
+            if len(short) == 1 and long[:1] == ("transforms",) and long[2:] == short:
+                with suppress(ConfigError):
+                    config = self.parse((0,) * len(self.axes), scope)
+                    if route(config, short, scope.catalogue) == long:
+                        self.axes.remove(axis)
+
+    def _set_keys(self) -> list[Keys]:
+        return [*self._overridden, *(axis.keys for axis in self.axes)]
 
     def trace(self, problem: Problem, choice: Choice | None = None) -> Problem:
         """Point a problem at where its value came from: the sweep, an override or the entry."""
@@ -146,11 +187,14 @@ def _label(value: Any) -> str:
     return show(value) if value is None or isinstance(value, int) else str(value)
 
 
-def count_listed(data: Any) -> int:
-    """How many items all the lists in some data hold, at any depth."""
+def count_listed(data: Any, weigh: Callable[[Any], int] = lambda address: 0) -> int:
+    """How many items all the lists in some data hold, with `weigh`'s count for each `use`."""
     if isinstance(data, dict):
-        return sum(map(count_listed, data.values()))
+        used = weigh(data[key]) if (key := use_key(data)) else 0
+        inner = [member for member in data.values() if isinstance(member, _CONTAINERS)]
+        return used + sum(count_listed(member, weigh) for member in inner)
     if not isinstance(data, list):
         return 0
-    is_flat = {dict, list}.isdisjoint(map(type, data))
-    return len(data) if is_flat else len(data) + sum(map(count_listed, data))
+    if {dict, list}.isdisjoint(map(type, data)):
+        return len(data)
+    return len(data) + sum(count_listed(item, weigh) for item in data)

@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 from schedreg._config.evaluation import evaluate
 from schedreg._config.kind_bases import BetaConfig, built_model, forget_model
 from schedreg._config.roles import ScheduleConfig, final_kind
+from schedreg._files.arrays import Numbers
 from schedreg._numbers.kinds import Kind
 from schedreg.errors import ConfigError, Problem, listing, shorten, suggest
 from schedreg.schedule import Schedule
 
-Source = ScheduleConfig | Schedule
+Source = ScheduleConfig | Schedule | Numbers
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Watch = Callable[[Collection[Any]], Iterable[Any]]
@@ -50,6 +51,7 @@ class Experiment(Mapping[str, Schedule]):
 
     def _build(self, name: str) -> Schedule:
         source = self._sources[name]
+        assert not isinstance(source, Numbers)  # only a comparison is handed those
         try:
             return (
                 built_model(source)
@@ -70,17 +72,18 @@ class Experiment(Mapping[str, Schedule]):
         self._models_in_use = needed
         return self._built[name] if name in self._built else self._build(name)
 
-    def _kind_of(self, name: str) -> Kind:
+    def _kind_of(self, name: str) -> Kind | None:
         source = self._sources[name]
-        if isinstance(source, Schedule):
+        if isinstance(source, Schedule | Numbers):
             return source.kind
         return final_kind(source.kind, source.transforms)
 
-    def _select(self, name: str) -> "Experiment":
-        """One schedule, or all those of one entry's sweep."""
-        names = [name] if name in self else [n for n in self if n.startswith(f"{name}[")]
+    def sweep(self, name: str) -> "Experiment":
+        """All the combinations of one entry's sweep, or the entry itself if it has none."""
+        names = names_in_entry(self, name)
         if not names:
-            raise ConfigError(f"no schedule is named {shorten(name)!r}; {suggest(name, self)}")
+            entries = dict.fromkeys(each.partition("[")[0] for each in self)
+            raise KeyError(f"no schedule is named {shorten(name)!r}; {suggest(name, entries)}")
         part = Experiment({n: self._sources[n] for n in names}, self._locate, self._notes, True)
         part._is_swept = name not in self
         return part
@@ -99,6 +102,10 @@ class Experiment(Mapping[str, Schedule]):
 
     def __repr__(self) -> str:
         return f"Experiment({listing(self)})"
+
+
+def names_in_entry(names: Collection[str], entry: str) -> list[str]:
+    return [entry] if entry in names else [name for name in names if name.startswith(f"{entry}[")]
 
 
 def source_of(experiment: Experiment, name: str) -> Source:

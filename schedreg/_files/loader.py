@@ -1,221 +1,310 @@
-"""From a document to an `Experiment`: find its entries, override, sweep and validate them."""
+"""From a config file, and the files that it uses, to an `Experiment`."""
 
-import json
-from collections.abc import Iterable, Mapping
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from pathlib import PurePath
+from typing import Any, NamedTuple, cast
 
-from schedreg._config.base import Scope
-from schedreg._config.inputs import plain
-from schedreg._config.kind_bases import BetaConfig
-from schedreg._config.messages import show
-from schedreg._config.overrides import Keys, split_key
-from schedreg._config.parsing import parse
-from schedreg._config.roles import ScheduleConfig, TransformConfig
+from schedreg._config.base import Config, ConfigT, Scope
+from schedreg._config.evaluation import evaluate
+from schedreg._config.roles import ScheduleConfig
+from schedreg._files.config_file import ConfigFile
 from schedreg._files.entries import Choice, Entry
 from schedreg._files.experiment import Experiment
-from schedreg._text.document import Document, Member
-from schedreg._text.spelling import canonical, spelt_in
-from schedreg.errors import (
-    MOST_PROBLEMS_SHOWN,
-    ConfigError,
-    KeyPath,
-    Problem,
-    dotted,
-    nearest,
-    suggest,
-)
+from schedreg._presets import pick_entry
+from schedreg._text.addresses import HUB, is_path, split_entry
+from schedreg._text.document import Document
+from schedreg._text.nodes import MAX_BYTES, MAX_VALUES
+from schedreg.errors import MOST_PROBLEMS_SHOWN, ConfigError, Problem, SchedregError, shorten
 
 MAX_SCHEDULES = 100_000
-MAX_SWEPT_VALUES = 10**7
-_LONGEST_MODEL_CHAIN = 20
-_ANY_SCHEDULE = {"type": "linear", "steps": 2}
+MAX_LISTED = 10**7
+MAX_CHAIN = 50
+MAX_FILES = 1000
 
 
-def load_document(
-    document: Document,
-    scope: Scope,
-    stem: str,
-    key: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    focus: str | None = None,
-) -> Experiment:
-    """`stem` names a lone schedule. Overrides that name no entry apply to `focus`."""
-    loader = _Loader(document, scope)
-    loader.find_entries(key, stem)
-    for dotted_key, value in (overrides or {}).items():
-        loader.override(dotted_key, value, focus)
-    return loader.validate()
+class OtherFile(NamedTuple):
+    """A file of numbers, a lock or another tool's config, as `use` needs it."""
+
+    weight: int
+    """About how many values it lists."""
+    config: Callable[[str | None, dict[Any, Any]], ScheduleConfig]
+    """Gives an entry, and takes the keys that say how to read the file out of a mapping."""
 
 
-def load_type(name: str, scope: Scope, overrides: Mapping[str, Any]) -> Experiment:
-    """A type with nothing but overrides, which may include a sweep."""
-    document = Document(json.dumps({"type": name}).encode(), source="")
-    return load_document(document, scope, name, overrides=overrides)
+class _OverLimit(SchedregError):
+    """No `ConfigError`, since those are collected while the work goes on."""
 
 
-class _Loader:
-    def __init__(self, document: Document, scope: Scope) -> None:
-        self.document = document
-        self.scope = Scope(scope.catalogue, self._resolve_model)
-        self.entries: dict[str, Entry] = {}
-        self.is_lone = False
-        self.problems: dict[Problem, None] = {}  # a sweep repeats each of its mistakes
-        self.configs: dict[tuple[str, Choice], ScheduleConfig | None] = {}
-        self.betas: dict[ScheduleConfig, ScheduleConfig] = {}
-        self.chain: list[str] = []
+class _Chain(list[tuple["_File", Entry]]):
+    """The entries that are being resolved. Leaving a `with` block ends the innermost one."""
 
-    def find_entries(self, key: str | None, stem: str) -> None:
-        document = self.document
-        node, path = document.select(key)
-        if not node.is_mapping:
-            found = document.read(node, path)
-            mend = "put a space after each colon" if ":" in (node.text or "") else "add `type: ...`"
-            raise document.error([Problem(f"expected a mapping, got {show(found)}; {mend}", path)])
-        members = document.members(node, path)
-        if (section := spelt_in(members, "schedules")) in members:
-            if sum(canonical(each) == "schedules" for each in members) > 1:
-                raise document.error([Problem("is given twice; keep one", (*path, section))])
-            self._refuse_stray_keys(members, path)
-            path = (*path, section)
-            self._add_entries(document.read(members[section].value, path), path)
-        elif any(spelt_in(members, each) in members for each in ("type", "steps", "sweep")):
-            self.is_lone = True
-            self.entries[stem] = Entry(stem, path, document.read(node, path))
-        else:
-            raise document.error([_nothing_here(list(members), path)])
+    def __enter__(self) -> None:
+        pass
 
-    def _refuse_stray_keys(self, members: dict[str, Member], path: KeyPath) -> None:
-        """Keys beside `schedules` are the user's own, unless they can only be meant for us."""
-        for key, (_, node) in members.items():
-            if canonical(key) in ("decimals", "transforms") and not node.holds_anchor():
-                with suppress(ConfigError):
-                    value = self.document.read_aside(node)
-                    if canonical(key) == "decimals":
-                        parse(ScheduleConfig, _ANY_SCHEDULE | {key: value}, self.scope)
-                    elif not (
-                        isinstance(value, list)
-                        and [parse(TransformConfig, each, self.scope) for each in value]
-                    ):
-                        continue
-                    mend = "move it into each schedule that needs it"
-                    self._note([Problem(f"applies to nothing here; {mend}", (*path, key))])
+    def __exit__(self, *_: object) -> None:
+        self.pop()
 
-    def _add_entries(self, section: Any, path: KeyPath) -> None:
-        if not isinstance(section, dict) or not section:
-            mend = "write named schedules under it, such as `train: {type: linear, steps: 1000}`"
-            raise self.document.error([Problem(f"holds no names; {mend}", path)])
-        for name, data in section.items():
-            if "." in name or not name:
-                message = "a name must not be empty or hold a dot, since overrides split at dots"
-                self._note([Problem(f"{message}; rename it", (*path, name))])
-            self.entries[name] = Entry(name, (*path, name), data)
 
-    def override(self, dotted_key: str, value: Any, focus: str | None) -> None:
-        path: KeyPath = ()
+class Loader:
+    """Loads config files. A file that several of them use is read and validated once."""
+
+    def __init__(self, scope: Scope, open_file: Callable[[str], Document | OtherFile]) -> None:
+        self.scope = scope
+        self._open_file = open_file
+        self._opened: dict[str, _File | OtherFile | ConfigError] = {}
+
+    def load(
+        self,
+        document: Document,
+        stem: str,
+        folder: str | None,
+        key: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        focus: str | None = None,
+    ) -> Experiment:
+        """Paths start at `folder`, if any may be used. Overrides of no entry go to `focus`."""
+        written = ConfigFile(document, self.scope, stem, key)
+        for dotted_key, value in (overrides or {}).items():
+            written.override(dotted_key, value, focus)
+        # The state of one load, over which the limits count.
+        self._root = root = _File(self, written, folder)
+        self._own_path = document.source if key is None and folder is not None else None
+        self._counted: dict[_File, None] = {root: None}
+        self._size, self._values, self._listed = document.size, document.value_count, 0
+        self.betas: dict[Any, Any] = {}
+        self._weights: dict[Entry, int] = {}
+        self._paths: dict[str, str] = {}
+        self._chain = _Chain()
+        self.used_problems: dict[Problem, None] = {}
         try:
-            entry, keys = self._target(split_key(dotted_key), focus)
-            path = entry.path
-            entry.override(keys, plain(value))
-        except ConfigError as error:
-            self._note(each._replace(place="override") for each in error.under(*path).problems)
+            return root.experiment()
+        except _OverLimit as error:
+            raise cast(ConfigError, error.__cause__) from None
 
-    def _target(self, keys: Keys, focus: str | None) -> tuple[Entry, Keys]:
-        if not self.is_lone:
-            if len(keys) > 1 and canonical(keys[0]) == "schedules" and keys[0] not in self.entries:
-                keys = keys[1:]
-            if keys[0] in self.entries:
-                return self.entries[keys[0]], keys[1:]
-        if len(self.entries) == 1:
-            return next(iter(self.entries.values())), keys
-        if focus in self.entries:
-            return self.entries[focus], keys
-        mend = suggest(keys[0], self.entries)
-        raise ConfigError(f"must start with a schedule's name; {mend}", dotted(keys))
+    def open(self, path: str) -> "_File | OtherFile":
+        if path not in self._paths:
+            self._paths[path] = os.path.realpath(path) if "\0" not in path else path
+            if len(self._paths) > MAX_FILES:
+                raise self._too_much(f"uses more than the limit of {MAX_FILES:,} files")
+        real = self._paths[path]
+        if self._own_path and real == self._paths.setdefault("", os.path.realpath(self._own_path)):
+            return self._root
+        if real not in self._opened:
+            try:
+                self._opened[real] = self._read(path)
+            except ConfigError as error:
+                self._opened[real] = error
+        if isinstance(file := self._opened[real], ConfigError):
+            raise file
+        if isinstance(file, _File) and file not in self._counted:
+            self._counted[file] = None
+            self._size += file.document.size
+            self._values += file.document.value_count
+            if self._size > MAX_BYTES or self._values > MAX_VALUES:
+                limit = f"{MAX_BYTES >> 20} MB or {MAX_VALUES:,} keys and values"
+                raise self._too_much(f"with {path}, the files pass the limit of {limit}")
+        return file
 
-    def validate(self) -> Experiment:
-        self._take_sweeps()
+    def _read(self, path: str) -> "_File | OtherFile":
+        if isinstance(found := self._open_file(path), OtherFile):
+            return found
+        return _File(
+            self, ConfigFile(found, self.scope, PurePath(path).stem, None), folder_of(path)
+        )
+
+    def following(self, file: "_File", entry: Entry, *, as_model: bool = False) -> "_Chain":
+        """Note that an entry is being resolved, and refuse to come back to it."""
+        if (file, entry) in self._chain:
+            cycle = [*self._chain[self._chain.index((file, entry)) :], (file, entry)]
+            route = " -> ".join(each.name if as_model else own.label(each) for own, each in cycle)
+            if as_model:
+                raise ConfigError(f"models form a cycle ({route}); name a beta schedule")
+            raise ConfigError(f"`use` forms a cycle ({route}); give one of them a `type`")
+        if len(self._chain) > MAX_CHAIN:
+            start = " -> ".join(own.label(each) for own, each in self._chain[:3])
+            raise self._too_much(f"a chain ({start} ...) passes the limit of {MAX_CHAIN} links")
+        self._chain.append((file, entry))
+        return self._chain
+
+    def weigh(self, file: "_File", entry: Entry) -> int:
+        """Count an entry's listed values, and those of all that it uses, towards the limit."""
+        if entry not in self._weights:
+            with self.following(file, entry):
+                self._weights[entry] = weight = entry.listed(file.weight_of)
+                self._listed += weight
+                if self._listed > MAX_LISTED:
+                    raise self._too_much(f"expands past the limit of {MAX_LISTED:,} listed values")
+        return self._weights[entry] + 1
+
+    @property
+    def current(self) -> Entry:
+        return self._chain[-1][1]
+
+    def _too_much(self, message: str) -> _OverLimit:
+        file, entry = self._chain[0] if self._chain else (self._root, None)
+        problem = Problem(f"{message}; sweep or use less", entry.path if entry else ())
+        error = _OverLimit()
+        error.__cause__ = file.document.error([problem])
+        return error
+
+
+class _File:
+    """Validates a file's entries as they are needed, and answers for the names in them."""
+
+    def __init__(self, loader: Loader, written: ConfigFile, folder: str | None) -> None:
+        self.document, self.folder = written.document, folder
+        self._loader, self._written, self._entries = loader, written, written.entries
+        self._scope = Scope(loader.scope.catalogue, self)
+        self._results: dict[tuple[str, Choice], ScheduleConfig | list[Problem]] = {}
+        self._needs: dict[str, dict[tuple[_File, Entry], None]] = {}
+        for entry in self._entries.values():
+            written.note(map(entry.trace, entry.take_sweep()))
+
+    def experiment(self) -> Experiment:
+        self._check_limits()
+        written, document, used = self._written, self.document, self._loader.used_problems
         configs: dict[str, ScheduleConfig] = {}
         homes: dict[str, tuple[Entry, Choice]] = {}
-        for entry in self.entries.values():
+        for entry in self._entries.values():
             for choice in entry.choices():
                 name = entry.name_of(choice)
                 if name in homes:
-                    self._note([Problem(f"{name} is named twice; rename it", entry.path)])
+                    written.note([Problem(f"{name} is named twice; rename it", entry.path)])
                 homes[name] = entry, choice
-                if (config := self._config(entry, choice)) is not None:
-                    configs[name] = config
-                elif len(self.problems) > MOST_PROBLEMS_SHOWN:  # nobody would see the rest
-                    raise self.document.error(self.problems)
-        document = self.document
-        if self.problems or document.problems:
-            raise document.error(self.problems)
+                if isinstance(result := self._validate(entry, choice), ScheduleConfig):
+                    configs[name] = result
+                    continue
+                written.note(result)
+                if len(written.problems) > MOST_PROBLEMS_SHOWN:  # nobody would see the rest
+                    raise document.error(written.problems)
+        if written.problems or document.problems or used:
+            raise ConfigError.of([*document.error(written.problems).problems, *used])
 
         def locate(name: str, error: ConfigError) -> ConfigError:
-            entry, choice = homes[name]
-            variant = f" (in {name})" if choice else ""
-            problems = (each._replace(message=each.message + variant) for each in error.problems)
-            return document.error(entry.trace(each, choice) for each in problems)
+            return self._locate(*homes[name], error)
 
-        return Experiment(configs, locate, is_lone=self.is_lone)
+        return Experiment(configs, locate, is_lone=written.is_lone)
 
-    def _note(self, problems: Iterable[Problem]) -> None:
-        self.problems.update(dict.fromkeys(problems))
-
-    def _take_sweeps(self) -> None:
-        schedules = listed = 0
-        for entry in self.entries.values():
-            self._note(map(entry.trace, entry.take_sweep()))
-            schedules += entry.size()
-            listed += entry.listed()
-            if schedules > MAX_SCHEDULES or listed > MAX_SWEPT_VALUES:
-                limit = f"{MAX_SCHEDULES:,} schedules or {MAX_SWEPT_VALUES:,} listed values"
-                message = f"expands past the limit of {limit} a file; sweep fewer values"
+    def _check_limits(self) -> None:
+        schedules = 0
+        for entry in self._entries.values():
+            if (schedules := schedules + entry.size()) > MAX_SCHEDULES:
+                message = (
+                    f"expands past the limit of {MAX_SCHEDULES:,} schedules; sweep fewer values"
+                )
                 raise self.document.error([entry.trace(Problem(message, ("sweep",)))])
+        for entry in self._entries.values():
+            if entry.axes:
+                with self._loader.following(self, entry):
+                    entry.drop_rerouted_axes(self._scope)
+            self._loader.weigh(self, entry)
 
-    def _config(self, entry: Entry, choice: Choice) -> ScheduleConfig | None:
-        """The entry's config; or None, its problems having been noted."""
-        if (entry.name, choice) not in self.configs:
-            self.chain.append(entry.name)
+    def _validate(
+        self, entry: Entry, choice: Choice, as_model: bool = False
+    ) -> ScheduleConfig | list[Problem]:
+        result = self._results.get((entry.name, choice))
+        if result is None:
+            with self._loader.following(self, entry, as_model=as_model):
+                try:
+                    result = self.shared(entry.parse(choice, self._scope))
+                except ConfigError as error:
+                    result = [entry.trace(each, choice) for each in error.problems]
+            if result or self is self._loader._root:
+                self._results[entry.name, choice] = result
+        return result
+
+    def _needed(self, entry: Entry, source: str, as_model: bool = False) -> ScheduleConfig:
+        """An entry that another one names. Its mistakes are reported here, and not there."""
+        if entry.axes:
+            mend = "write the schedule in place, and sweep its keys here"
+            raise ConfigError(f"{source} is swept, so it is several schedules; {mend}")
+        result, written = self._validate(entry, (), as_model), self._written
+        problems = [*written.problems, *(result if isinstance(result, list) else ())]
+        if self is not self._loader._root and (problems or self.document.problems):
+            self._loader.used_problems |= dict.fromkeys(self.document.error(problems).problems)
+        if isinstance(result, list):
+            raise ConfigError.of([])
+        return result
+
+    def _locate(self, entry: Entry, choice: Choice, error: ConfigError) -> ConfigError:
+        """A failed build is the fault of a used entry, if that one fails by itself."""
+        for file, used in self._needs.get(entry.name, ()):
             try:
-                config = self._shared(parse(ScheduleConfig, entry.data_of(choice), self.scope))
-            except ConfigError as error:
-                self._note(entry.trace(each, choice) for each in error.problems)
-                config = None
-            self.chain.pop()
-            self.configs[entry.name, choice] = config
-        return self.configs[entry.name, choice]
+                evaluate(cast(ScheduleConfig, file._results[used.name, ()]))
+            except ConfigError as own:
+                return file._locate(used, (), own)
+        variant = f" (in {entry.name_of(choice)})" if choice else ""
+        problems = (each._replace(message=each.message + variant) for each in error.problems)
+        return self.document.error(entry.trace(each, choice) for each in problems)
 
-    def _shared(self, config: ScheduleConfig) -> ScheduleConfig:
-        """One object for all equal beta configs, so that a model is computed once."""
-        if config.kind == "beta":
+    def _find(self, address: str) -> tuple["_File | OtherFile", str, str | None]:
+        if address.startswith(HUB):
+            raise ConfigError("a config never downloads; convert it with `schedreg import`")
+        location, name = split_entry(address, self.folder or "")
+        path = os.path.join(self.folder or "", location)
+        if (
+            "\0" not in path
+            and os.path.exists(path)
+            and not (os.path.isfile(path) or os.path.isdir(path))
+        ):
+            raise ConfigError(f"{shorten(location)} is no regular file")
+        return self._loader.open(path), location, name
+
+    def _pick(self, location: str, name: str | None) -> Entry:
+        entries = self._entries
+        return entries[name if name in entries else pick_entry(list(entries), name, location)]
+
+    def label(self, entry: Entry) -> str:
+        return self.document.source + ("" if self._written.is_lone else f":{entry.name}")
+
+    def weight_of(self, address: Any) -> int:
+        if (
+            isinstance(address, str)
+            and self.folder is not None
+            and is_path(address.partition(":")[0])
+        ):
+            with suppress(ConfigError):  # validation will report it
+                file, location, name = self._find(address)
+                if isinstance(file, OtherFile):
+                    return file.weight
+                return self._loader.weigh(file, file._pick(location, name))
+        return 0
+
+    # What configs ask of their file.
+
+    @property
+    def names(self) -> Collection[str]:
+        return () if self._written.is_lone else self._entries
+
+    def sibling(self, name: str) -> Config | None:
+        return self._needed(self._entries[name], name, True) if name in self.names else None
+
+    def used_file(self, address: str, keys: dict[Any, Any]) -> Config:
+        try:
+            file, location, name = self._find(address)
+            if isinstance(file, OtherFile):
+                return file.config(name, keys)
+        except ConfigError as error:
+            # A mistake with a line of its own is reported there, and a missing file here.
+            if not all(re.search(r":[0-9]+$", each.place) for each in error.problems):
+                raise ConfigError(str(error)) from None
+            self._loader.used_problems |= dict.fromkeys(error.problems)
+            raise ConfigError.of([]) from None
+        entry = file._pick(location, name)
+        config = file._needed(entry, address)
+        self._needs.setdefault(self._loader.current.name, {})[file, entry] = None
+        return config
+
+    def shared(self, config: ConfigT) -> ConfigT:
+        if getattr(config, "kind", None) == "beta":
             with suppress(TypeError):  # a plugin's config need not be hashable
-                return self.betas.setdefault(config, config)
-        return config
-
-    def _resolve_model(self, value: Any) -> ScheduleConfig:
-        if not isinstance(value, str) or self.is_lone:
-            return self._shared(parse(BetaConfig, value, self.scope))
-        if value not in self.entries:
-            raise ConfigError(f"no schedule is named {show(value)}; {suggest(value, self.entries)}")
-        if value in self.chain or len(self.chain) > _LONGEST_MODEL_CHAIN:
-            shape = "a cycle" if value in self.chain else "a chain"
-            route = " -> ".join([*self.chain, value])
-            raise ConfigError(f"models form {shape} ({route}); name a beta schedule")
-        if self.entries[value].axes:
-            mend = "write the model in place, and sweep keys such as model.steps here"
-            raise ConfigError(f"{value} is swept, so it is several schedules; {mend}")
-        config = self._config(self.entries[value], ())
-        if config is None:
-            raise ConfigError.of([])  # that entry reports its own mistakes
+                return cast(ConfigT, self._loader.betas.setdefault(config, config))
         return config
 
 
-def _nothing_here(keys: list[str], path: KeyPath) -> Problem:
-    if "_class_name" in keys:
-        return Problem("this is a diffusers config; convert it with `schedreg import`", path)
-    for wanted in ("schedules", "type"):
-        if misspelt := nearest(wanted, keys, cutoff=0.8):
-            return Problem(f"unknown key; did you mean {wanted}?", (*path, misspelt))
-    mend = "add one, or pick a part of the file with `key` (--key on the command line)"
-    return Problem(f"has neither `type` nor `schedules`; {mend}", path)
+def folder_of(path: str) -> str:
+    """Where a file's relative paths start. A link counts as the file that it leads to."""
+    return os.path.dirname(os.path.realpath(path) if os.path.islink(path) else path)

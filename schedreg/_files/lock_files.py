@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from schedreg._files.destination import as_ascii, write_file
-from schedreg._files.disk import identity, os_errors, read_file
+from schedreg._files.destination import write_file
+from schedreg._files.disk import as_ascii, identity, os_errors, read_file
 from schedreg._files.lock_format import LOCK_VERSION, SUFFIX, Lock, parse_lock, why_too_new
 from schedreg.errors import ConfigError
 

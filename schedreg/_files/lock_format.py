@@ -13,7 +13,7 @@ from schedreg._config.evaluation import timesteps_caveat
 from schedreg._config.kind_bases import built_model
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import origin_of
-from schedreg._files.disk import MAX_READ
+from schedreg._files.disk import MAX_READ, as_ascii
 from schedreg._files.entries import count_listed
 from schedreg._numbers.kinds import Kind
 from schedreg.errors import ConfigError, dotted
@@ -24,6 +24,9 @@ MOST_REPEATED_VALUES = 10**6
 """Past this many, format 1's copy of a model's config in every entry is too costly."""
 SUFFIX = ".lock.json"
 
+_RESULTS_START = re.compile(
+    rb'\s*\{\s*"(?:[^"\\]|\\.)*":\s*\{\s*"(?:kind":\s*"\w+",\s*"decimals|config":(?s:.*)"fingerprint)"'
+)
 _FEWEST_BYTES_A_VALUE = len("1.0, ")
 _TOO_LARGE = f"the lock would pass the limit of {MAX_READ >> 20} MB; split the file"
 
@@ -160,6 +163,17 @@ def why_too_new(version: int) -> str | None:
 def schedule_of(record: Any) -> Schedule:
     """The inverse of `record_of`. A damaged record is a ValueError."""
     return _restore(_Stored.model_validate(record), "the schedule", source="")
+
+
+def parse_results(content: bytes, source: str) -> dict[str, Schedule] | None:
+    """The schedules of our JSON output; None for any other file."""
+    if b"{" not in content[:1000] or not _RESULTS_START.match(as_ascii(content[:200_000])):
+        return None
+    try:
+        return {name: schedule_of(record) for name, record in json.loads(content).items()}
+    except (ValueError, RecursionError):
+        mend = "write it again with `schedreg build`"
+        raise ConfigError.at(source, f"these results are damaged or were edited; {mend}") from None
 
 
 def model_of(config: ScheduleConfig) -> Any:

@@ -20,4 +20,7 @@ def import_or_refuse(document: Document, request: Request) -> Imported:
 
 def import_document(document: Document, request: Request) -> Imported | None:
     """None if no other tool's schedule is in it."""
+    node, path = document.select(request.key)
+    if not (node.is_mapping and {"_class_name", "_target_"} & set(document.members(node, path))):
+        return None
     return importing.import_document(document, request.steps, request.seq_len, request.key)

@@ -43,11 +43,17 @@ class Document:
 
     def __init__(self, content: bytes, source: str) -> None:
         self.source = source
-        self.root = compose(content, source)
+        self.size = len(content)
+        self.root, self._parsed = compose(content, source)
         self.problems: list[Problem] = []
         self._members: dict[Node, dict[str, Member]] = {}
         self._merging: set[Node] = set()
         self._budget = MAX_VALUES
+
+    @property
+    def value_count(self) -> int:
+        """The keys and values in the file, or those read from it if aliases made them more."""
+        return max(self._parsed, MAX_VALUES - self._budget)
 
     def select(self, key: str | None) -> tuple[Node, KeyPath]:
         """The node at a dotted key, and its path."""
@@ -59,8 +65,8 @@ class Document:
                 error = self.error([Problem(f"has no key {part!r}; {mend}", path)])
                 raise MissingKeyError.of(error.problems)
             node, path = member.value, (*path, part)
-        # On the way here, only what makes the way itself ambiguous matters.
-        self.problems = [each for each in self.problems if each.path == path[: len(each.path)]]
+        # Outside this part, only what makes the way to it ambiguous matters.
+        self.problems = [p for p in self.problems if p.path[: len(path)] == path[: len(p.path)]]
         return node, path
 
     def read(self, node: Node, path: KeyPath, holders: tuple[Node, ...] = ()) -> Any:

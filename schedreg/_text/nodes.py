@@ -7,7 +7,7 @@ limits hold before any deep or large structure exists.
 import gc
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -34,17 +34,14 @@ _HINTS = {
 class Node:
     event: Any
     """The parser's event, with the text, style, tag and marks."""
-    children: list["Node"] = field(default_factory=list)
+    text: str | None
+    """A scalar's text; None for a list or mapping."""
+    children: list["Node"]
     """A list's items, or a mapping's keys and values in turn. An alias is its anchor's node."""
 
     @property
     def is_mapping(self) -> bool:
         return type(self.event) is yaml.MappingStartEvent
-
-    @property
-    def text(self) -> str | None:
-        """A scalar's text; None for a list or mapping."""
-        return getattr(self.event, "value", None)
 
     @property
     def is_plain(self) -> bool:
@@ -58,15 +55,15 @@ class Node:
         return _place(source, self.event.start_mark)
 
 
-def compose(content: bytes, source: str) -> Node:
-    """The one document in `content`. `source` names it in messages."""
+def compose(content: bytes, source: str) -> tuple[Node, int]:
+    """The one document in `content`, and its count of nodes. `source` names it in messages."""
     if len(content) > MAX_BYTES:
         raise ConfigError.at(source, f"larger than the limit of {MAX_BYTES >> 20} MB for a config")
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # libyaml is optional in PyYAML
     was_collecting = gc.isenabled()
     gc.disable()  # it would walk the growing tree again and again, and free nothing
     try:
-        documents = _compose(parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
+        documents, count = _compose(parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
@@ -79,10 +76,10 @@ def compose(content: bytes, source: str) -> Node:
             gc.enable()
     if not documents or documents[0].text == "":
         raise ConfigError.at(source, "holds no config; write at least `type` and `steps`")
-    return documents[0]
+    return documents[0], count
 
 
-def _compose(parser: Any, source: str) -> list[Node]:
+def _compose(parser: Any, source: str) -> tuple[list[Node], int]:
     documents: list[Node] = []
     siblings, outer = documents, []
     anchors: dict[str, Node] = {}
@@ -90,7 +87,9 @@ def _compose(parser: Any, source: str) -> list[Node]:
     for event in iter(parser.get_event, None):
         kind, problem = type(event), None
         if kind is yaml.ScalarEvent or isinstance(event, yaml.CollectionStartEvent):
-            siblings.append(node := Node(event))
+            siblings.append(
+                node := Node(event, event.value if kind is yaml.ScalarEvent else None, [])
+            )
             if event.anchor:
                 anchors[event.anchor] = node
             if kind is not yaml.ScalarEvent:
@@ -111,7 +110,7 @@ def _compose(parser: Any, source: str) -> list[Node]:
             problem = f"more than the limit of {MAX_VALUES:,} keys and values"
         if problem:
             raise ConfigError.at(_place(source, event.start_mark), problem)
-    return documents
+    return documents, count
 
 
 def _as_yaml_escape(surrogates: re.Match[bytes]) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}")
-_DECIMAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
+DECIMAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 400
 
 # Half the world writes a thousand like this, so it is a number only where fractions are.
@@ -29,14 +29,21 @@ def canonical(name: object) -> str:
 
 def spelt_in(mapping: Mapping[Any, Any], key: str) -> Any:
     """`key` as `mapping` spells it, or as it is if `mapping` lacks it."""
-    if key in mapping:
-        return key
-    return next((own for own in mapping if canonical(own) == canonical(key)), key)
+    if key not in mapping:
+        wanted = canonical(key)
+        for own in mapping:
+            if len(str(own)) == len(wanted) and canonical(own) == wanted:
+                return own
+    return key
 
 
 def read_number(text: str) -> int | float | str:
     """The number that `text` plainly spells, always in decimal; or else the text."""
-    if len(text) > _LONGEST_NUMBER or not _DECIMAL.fullmatch(text):
+    if len(text) > _LONGEST_NUMBER or text[:1].isalpha():
+        return text
+    if text.isdigit() and text.isascii():
+        return int(text)
+    if not DECIMAL.fullmatch(text):
         return text
     if _INTEGER.fullmatch(text):
         return int(text)
@@ -68,3 +75,8 @@ def invisible_character(text: str) -> str | None:
 
 def name_character(character: str) -> str:
     return f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
+
+
+def view_name(written: str) -> str:
+    name = canonical(written)
+    return "alphas_cumprod" if name == "alpha_bar" else name

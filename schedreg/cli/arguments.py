@@ -8,13 +8,15 @@ from schedreg import __version__
 FORMATS = ("text", "table", "csv", "json", "npz")
 
 _SOURCES = """\
-A SOURCE is a config, experiment, lock or diffusers scheduler file; - for
-standard input; or a type's name. FILE:NAME is one schedule of an experiment.
+A SOURCE is a type, a preset, a file, a model's folder, or - for standard input.
+A file holds a config, a lock, numbers or another tool's config. SOURCE:ENTRY
+is one of its schedules.
 KEY=VALUE overrides the SOURCE before it; KEY may be dotted.
 """
 _OVERVIEW = """\
 examples:
   schedreg build karras steps=18
+  schedreg build flux-dev steps=28
   schedreg plot experiment.yaml
   schedreg build --help
 
@@ -83,6 +85,10 @@ def _parser() -> ArgumentParser:
         "describe", "listings:describe", "show a type's formula and parameters", "karras"
     )
     describe.add_argument("type", metavar="TYPE", help="a schedule type or transform")
+    presets = command(
+        "presets", "listings:show_presets", "list the presets, or print one", "", "flux-dev"
+    )
+    presets.add_argument("name", nargs="?", metavar="NAME", help="a preset to print")
     command("plugins", "listings:plugins", "list the installed plugins and their failures", "")
 
     check = command(
@@ -107,14 +113,17 @@ def _parser() -> ArgumentParser:
     plot.add_argument("--view", metavar="V", help="values, sigmas, alphas_cumprod or log_snr")
     _add_output(plot, "write a PNG, SVG or PDF instead")
 
-    command(
+    diff = command(
         "diff",
         "results:diff",
         "compare two schedules, of any kinds and lengths",
         "karras steps=18 karras steps=18 rho=5",
         "experiment.yaml:train scheduler_config.json",
+        "sd15:train checkpoint.npy --view alphas_cumprod --rtol 1e-5",
         usage="A [KEY=VALUE ...] B [KEY=VALUE ...]",
     )
+    diff.add_argument("--rtol", type=float, default=0, metavar="R", help="relative gap to allow")
+    diff.add_argument("--view", metavar="V", help="compare only this; bare numbers are read as it")
 
     summary = "print the file format's JSON Schema, for editors"
     _add_output(command("schema", "listings:schema", summary, "-o schedreg.schema.json"))

@@ -54,10 +54,12 @@ def as_npz(schedules: Schedules) -> Iterator[bytes]:
     # Not np.savez, which would take a schedule named `file` for its own argument.
     content = io.BytesIO()
     with ZipFile(content, "w") as archive:
-        for name, array in _arrays(schedules):
+        for name, array, kind in _arrays(schedules):
             if len(_encode(name)) > _LONGEST_NPZ_NAME or "\0" in name:
                 raise ConfigError("an NPZ file cannot hold this name; shorten or change it", name)
-            with archive.open(ZipInfo(f"{printable(name)}.npy"), "w", force_zip64=True) as member:
+            entry = ZipInfo(f"{printable(name)}.npy")
+            entry.comment = kind.encode()  # NumPy ignores it, and we need it to read the file again
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.save(member, array)
     yield content.getvalue()
 
@@ -132,11 +134,11 @@ def _csv_text(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\r\n]', text) else text
 
 
-def _arrays(schedules: Schedules) -> Iterator[tuple[str, Array]]:
+def _arrays(schedules: Schedules) -> Iterator[tuple[str, Array, str]]:
     for name, schedule in schedules.items():
-        yield name, schedule.values
+        yield name, schedule.values, schedule.kind
         if schedule.has_timesteps:
-            yield f"{name}.timesteps", schedule.timesteps
+            yield f"{name}.timesteps", schedule.timesteps, ""
 
 
 def _encode(text: str) -> bytes:

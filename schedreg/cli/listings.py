@@ -8,6 +8,7 @@ from schedreg._config.descriptions import kind_of, manual, parameters, summary
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES
 from schedreg._config.schema import file_schema
 from schedreg._discovery.origins import origin_of
+from schedreg._presets import preset_text, presets
 from schedreg.cli.output import emit
 from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say, show
 
@@ -30,6 +31,14 @@ def list_types(arguments: Namespace) -> int:
 
 def describe(arguments: Namespace) -> int:
     show("\n\n".join(map(_description, _CATALOGUE.find_any(arguments.type))))
+    return FINE
+
+
+def show_presets(arguments: Namespace) -> int:
+    if arguments.name is None:
+        show(columns([("PRESET", "SUMMARY"), *presets().items()]))
+    else:
+        emit([preset_text(arguments.name)], None)
     return FINE
 
 

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from schedreg._api.sources import Resolver
 from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
-from schedreg._files.drift import compare_with_lock, describe_drift
+from schedreg._files.disk import read_file
+from schedreg._files.drift import describe_drift
 from schedreg._files.experiment import each_of, source_of
-from schedreg._files.lock_files import key_to_lock, lock_path, orphaned_locks, read_lock, write_lock
-from schedreg._files.lock_format import dump_lock, is_lock, parse_lock
-from schedreg._files.reading import read_experiment
-from schedreg.cli.sources import expand_patterns, read_source
+from schedreg._files.lock_files import key_to_lock, lock_path, orphaned_locks, write_lock
+from schedreg._files.lock_format import dump_lock
+from schedreg._text.addresses import split_entry
+from schedreg.cli.sources import expand_patterns, standard_input
 from schedreg.cli.terminal import FINE, FOUND, count, progress, report, say, show
 from schedreg.errors import ConfigError, SchedregError, listing
 from schedreg.schedule import Schedule
@@ -21,18 +23,20 @@ from schedreg.schedule import Schedule
 
 def check(arguments: Namespace) -> int:
     orphans = cache(lambda folder: [str(path) for path in orphaned_locks(folder)])
-    return _for_each_file(partial(_check, arguments=arguments, orphans=orphans), arguments)
+    return _for_each_file(partial(_check, Resolver(DEFAULT_SCOPE), arguments, orphans), arguments)
 
 
 def lock(arguments: Namespace) -> int:
+    resolver = Resolver(DEFAULT_SCOPE)
     for word in expand_patterns(arguments.words):  # before any lock is written
-        if word == "-":
-            raise ConfigError("a lock is written beside its config; give a file's name")
-        if "=" in word and not os.path.exists(word):
+        if "=" in word and not os.path.exists(split_entry(word)[0]):
             raise ConfigError(f"{word}: a lock records the file as it is; make this change there")
-        if not os.path.isfile(word):
-            read_source(word)  # says why it cannot be read
-    return _for_each_file(partial(_lock, key=arguments.key), arguments)
+        if word == "-" or (place := resolver.place(word)).sort != "path" or place.entry:
+            mend = "give a file, which may `use` this"
+            raise ConfigError(f"{word}: a lock is of a whole file, and lies beside it; {mend}")
+        if not place.is_file:
+            read_file(word)  # says why it cannot be read
+    return _for_each_file(partial(_lock, resolver, arguments.key), arguments)
 
 
 def _for_each_file(action: Callable[[str], int], arguments: Namespace) -> int:
@@ -48,47 +52,47 @@ def _for_each_file(action: Callable[[str], int], arguments: Namespace) -> int:
     return worst
 
 
-def _check(file: str, arguments: Namespace, orphans: Callable[[Path], list[str]]) -> int:
-    content, source = read_source(file)
-    if is_lock(content, source):
-        stored = parse_lock(content, source).schedules
-        show(f"{source}: ok, a whole lock of {count(len(stored), 'schedule')}")
-        return FINE
-    locked = None if file == "-" else read_lock(Path(file), arguments.key)
-    experiment = read_experiment(
-        content, source, DEFAULT_SCOPE, locked.key if locked else arguments.key
-    )
-    watch, schedules = partial(progress, activity="building"), count(len(experiment), "schedule")
-    if locked is None:
+def _check(
+    resolver: Resolver, arguments: Namespace, orphans: Callable[[Path], list[str]], word: str
+) -> int:
+    watch, file = partial(progress, activity="building"), None
+    if word == "-":
+        word, comparison = "<stdin>", None
+        experiment = resolver.open(standard_input(), arguments.key)
+    else:
+        place = resolver.place(word)
+        experiment, comparison = resolver.open_locked(place, arguments.key, watch=watch)
+        file = Path(place.location) if place.is_file else None
+    schedules = count(len(experiment), "schedule")
+    if comparison is None:
         deque(each_of(watch(experiment), experiment._build_in_passing), maxlen=0)
-        if file != "-" and (strays := orphans(Path(file).parent)):
-            mend = f"if it is this file's, rename it {lock_path(Path(file))}, or else delete it"
-            show(f"{source}: no lock, but {listing(strays)} belongs to no config file; {mend}")
+        if file and (strays := orphans(file.parent)):
+            mend = f"if it is this file's, rename it {lock_path(file)}, or else delete it"
+            show(f"{word}: no lock, but {listing(strays)} belongs to no config file; {mend}")
             return FOUND
         if arguments.locked:
-            show(f"{source}: no lock; run `schedreg lock {file}`")
+            show(f"{word}: no lock; run `schedreg lock {file or 'FILE'}`")
             return FOUND
-        show(f"{source}: ok, {schedules}, no lock")
-        return FINE
-    if not (comparison := compare_with_lock(locked, experiment, watch)).same:
-        show(describe_drift(comparison, source))
+        show(f"{word}: ok, {schedules}, no lock")
+    elif not comparison.same:
+        show(describe_drift(comparison, word))
         say(f"If this is meant, run `schedreg lock {file}`.")
         return FOUND
-    show(f"{source}: ok, {schedules}, as locked")
+    else:
+        verdict = f"{schedules}, as locked" if comparison.pairs else f"a whole lock of {schedules}"
+        show(f"{word}: ok, {verdict}")
     return FINE
 
 
-def _lock(file: str, key: str | None) -> int:
-    content, source = read_source(file)
-    if is_lock(content, source):
-        raise ConfigError(f"{file} is a lock already; give the config that it was made from")
+def _lock(resolver: Resolver, key: str | None, file: str) -> int:
     path = Path(file)
     key = key_to_lock(path, key)
-    experiment = read_experiment(content, source, DEFAULT_SCOPE, key)
+    experiment = resolver.open(path, key)
 
     def build(name: str) -> tuple[str, ScheduleConfig, Schedule]:
-        config = source_of(experiment, name)
-        assert isinstance(config, ScheduleConfig)
+        if not isinstance(config := source_of(experiment, name), ScheduleConfig):
+            mend = "give the config that it was made from"
+            raise ConfigError(f"{file} is a lock or a result already; {mend}")
         return name, config, experiment._build_in_passing(name)
 
     write_lock(path, dump_lock(each_of(progress(experiment, "locking"), build), path.suffix, key))

@@ -1,44 +1,40 @@
-"""SOURCE arguments and their overrides, as built schedules."""
+"""SOURCE arguments and their overrides, as experiments."""
 
 import os
 import sys
+from argparse import Namespace
+from collections import Counter
 from collections.abc import Sequence
 from glob import glob
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from schedreg._api.sources import Place, Resolver, Text
 from schedreg._config.roles import DEFAULT_SCOPE
-from schedreg._files.disk import read_file, read_stream
+from schedreg._files.disk import read_stream
 from schedreg._files.experiment import Experiment, each_of
-from schedreg._files.loader import load_type
-from schedreg._files.reading import STDIN_SOURCE, read_experiment
-from schedreg._text.document import Document, MissingKeyError, read_value
-from schedreg._text.spelling import canonical
-from schedreg.cli.terminal import progress
-from schedreg.errors import ConfigError, Problem, listing
+from schedreg._text.addresses import ENDINGS, split_entry
+from schedreg._text.document import MissingKeyError, read_value
+from schedreg.cli.terminal import progress, say
+from schedreg.errors import ConfigError
 from schedreg.schedule import Schedule
 
-_FILE_ENDINGS = (".yaml", ".yml", ".json")
 
-
-class Source(NamedTuple):
-    location: str
-    name: str | None
-    """The NAME of FILE:NAME."""
+class Argument(NamedTuple):
+    address: str
     overrides: list[str]
 
     @property
     def label(self) -> str:
-        return " ".join([self.location + (f":{self.name}" if self.name else ""), *self.overrides])
+        return " ".join([self.address, *self.overrides])
 
 
-def split_sources(words: Sequence[str]) -> list[Source]:
-    sources: list[Source] = []
+def split_sources(words: Sequence[str]) -> list[Argument]:
+    sources: list[Argument] = []
     for word in words:
-        location, name = _split_name(word)
-        is_path = _is_file(location) or (not sources and location.lower().endswith(_FILE_ENDINGS))
+        location, _ = split_entry(word)
+        is_path = os.path.exists(location) or (not sources and location.lower().endswith(ENDINGS))
         if is_path or "=" not in location:
-            sources.append(Source(location, name, []))
+            sources += [Argument(each, []) for each in expand_patterns([word])]
         elif sources:
             sources[-1].overrides.append(word)
         else:
@@ -46,12 +42,11 @@ def split_sources(words: Sequence[str]) -> list[Source]:
     return sources
 
 
-def _split_name(word: str) -> tuple[str, str | None]:
-    """Split FILE:NAME where the part before is a file, or else looks like one."""
-    ends = [len(word), *(at for at, character in enumerate(word) if character == ":")]
-    files = [at for at in ends if _is_file(word[:at])]
-    files += [at for at in sorted(ends) if word[:at].lower().endswith(_FILE_ENDINGS)]
-    return (word[: files[0]], word[files[0] + 1 :] or None) if files else (word, None)
+def one_source(arguments: Namespace, command: str) -> Argument:
+    source, *others = split_sources(arguments.words)
+    if others:
+        raise ConfigError(f"{others[0].address}: {command} takes one source, and then KEY=VALUE")
+    return source
 
 
 def expand_patterns(words: Sequence[str]) -> list[str]:
@@ -63,27 +58,32 @@ def expand_patterns(words: Sequence[str]) -> list[str]:
     return files
 
 
-def read_source(location: str) -> tuple[bytes, str]:
-    """A file's or standard input's content, and its name for messages."""
-    if location == "-":
-        return read_stream(sys.stdin.buffer, STDIN_SOURCE), STDIN_SOURCE
-    return read_file(Path(location)), location
+def standard_input() -> Text:
+    return Text(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>")
 
 
-def open_sources(sources: Sequence[Source], key: str | None, name: str | None) -> list[Experiment]:
-    """A source that lacks `key` is read whole, so long as another one has it."""
-    opened, lacking = [], []
+def open_sources(
+    sources: Sequence[Argument], arguments: Namespace, *, keep_numbers: bool = False
+) -> list[Experiment]:
+    """A file that lacks `--key` is read whole, so long as another one has it."""
+    resolver, opened, lacking, files = Resolver(DEFAULT_SCOPE), [], [], 0
     for source in sources:
+        location, entry = split_entry(source.address)
+        place = standard_input() if location == "-" else resolver.place(source.address)
+        rest = _read_overrides(source.overrides), entry or arguments.name
+        files += not isinstance(place, Place) or place.sort == "path"
         try:
-            opened.append(_select(source, key, name))
+            opened.append(resolver.open(place, arguments.key, *rest, keep_numbers=keep_numbers))
         except MissingKeyError as error:
             lacking.append(error)
             try:
-                opened.append(_select(source, None, name))
+                opened.append(resolver.open(place, None, *rest, keep_numbers=keep_numbers))
             except ConfigError:
                 raise error from None
-    if lacking and len(lacking) == sum(not _is_type(source.location) for source in sources):
+    if lacking and len(lacking) == files:
         raise lacking[0]
+    for note in dict.fromkeys(note for experiment in opened for note in experiment.notes):
+        say(f"note: {note}")
     return opened
 
 
@@ -91,63 +91,28 @@ def build_all(experiment: Experiment) -> dict[str, Schedule]:
     return dict(each_of(progress(experiment, "building"), lambda name: (name, experiment[name])))
 
 
-def _select(source: Source, key: str | None, name: str | None) -> Experiment:
-    """A source's schedules: all, or those of one name, which may be a sweep's."""
-    name = source.name or name
-    experiment = _open(source, key, name)
-    try:
-        return experiment if name is None else experiment._select(name)
-    except ConfigError as error:
-        raise ConfigError.at(source.location, str(error)) from None
-
-
-def _open(source: Source, key: str | None, name: str | None) -> Experiment:
-    scope, overrides = DEFAULT_SCOPE, _read_overrides(source.overrides)
-    if _is_type(source.location):
-        return load_type(source.location, scope, overrides)
-    content, place = read_source(source.location)
-    if b'"_class_name"' in content and (experiment := _import(content, place, key, overrides)):
-        return experiment
-    return read_experiment(content, place, scope, key, overrides, name and name.partition("[")[0])
-
-
-def _import(
-    content: bytes, place: str, key: str | None, overrides: dict[str, Any]
-) -> Experiment | None:
-    from schedreg.diffusers.importing import import_document
-
-    document = Document(content, place)
-    node, path = document.select(key)
-    if not (node.is_mapping and "_class_name" in document.members(node, path)):
-        return None
-    if others := overrides.keys() - {"steps", "seq_len"}:
-        mend = f"to change {listing(sorted(others))}, convert it with `schedreg import`"
-        raise ConfigError(f"{place}: a diffusers config takes only steps= and seq_len=; {mend}")
-    imported = import_document(document, overrides.get("steps"), overrides.get("seq_len"), key)
-    return imported.experiment()
+def build_labelled(arguments: Namespace) -> list[tuple[str, Schedule]]:
+    """Each schedule under its name; or, where names repeat, under what was typed for it."""
+    sources = split_sources(arguments.words)
+    built = list(zip(sources, map(build_all, open_sources(sources, arguments)), strict=True))
+    uses = Counter(name for _, schedules in built for name in schedules)
+    return [
+        (name if uses[name] == 1 else source.label + (f":{name}" if len(own) > 1 else ""), schedule)
+        for source, own in built
+        for name, schedule in own.items()
+    ]
 
 
 def _read_overrides(words: Sequence[str]) -> dict[str, Any]:
-    overrides: dict[str, Any] = {}
-    problems: list[Problem] = []
-    for word in words:
+    def read(word: str) -> tuple[str, Any]:
         key, _, text = word.partition("=")
         try:
-            value = read_value(text, "override")
+            return key, read_value(text, "override")
         except ConfigError as error:
-            problems += error.under(key).problems
-        else:
-            overrides.pop(key, None)  # the last one wins, in its own place in the order
-            overrides[key] = value
-    if problems:
-        raise ConfigError.of(problems)
+            raise error.under(key) from None
+
+    overrides: dict[str, Any] = {}
+    for key, value in each_of(words, read):
+        overrides.pop(key, None)  # the last one wins, in its own place in the order
+        overrides[key] = value
     return overrides
-
-
-def _is_file(word: str) -> bool:
-    return word == "-" or (os.path.exists(word) and not os.path.isdir(word))
-
-
-def _is_type(word: str) -> bool:
-    looks_like_a_name = canonical(word).replace(".", "_").isidentifier()
-    return looks_like_a_name and not _is_file(word) and not word.lower().endswith(_FILE_ENDINGS)
