@@ -3,6 +3,7 @@ from schedreg import diffusers as diffusers
 from schedreg import maths as maths
 from schedreg import schedules as schedules
 from schedreg import testing as testing
+from schedreg import training as training
 from schedreg import transforms as transforms
 from schedreg._api.registry import Registry as Registry
 from schedreg._api.registry import build as build
@@ -20,10 +21,13 @@ from schedreg._config.kind_bases import SigmaConfig as SigmaConfig
 from schedreg._config.roles import MAX_STEPS as MAX_STEPS
 from schedreg._config.roles import ScheduleConfig as ScheduleConfig
 from schedreg._config.roles import TransformConfig as TransformConfig
+from schedreg._config.roles import WeightingConfig as WeightingConfig
 from schedreg._discovery.plugins import hookimpl as hookimpl
 from schedreg._files.comparison import Comparison as Comparison
 from schedreg._files.experiment import Experiment as Experiment
+from schedreg._numbers.distribution import Distribution as Distribution
 from schedreg._numbers.kinds import Kind as Kind
+from schedreg._numbers.targets import Target as Target
 from schedreg._presets import presets as presets
 from schedreg.errors import ConfigError as ConfigError
 from schedreg.errors import PluginError as PluginError
@@ -31,5 +35,8 @@ from schedreg.errors import SchedregError as SchedregError
 from schedreg.maths import Array as Array
 from schedreg.plotting import plot as plot
 from schedreg.schedule import Schedule as Schedule
+from schedreg.training.batch import Batch as Batch
+from schedreg.training.config import TrainingConfig as TrainingConfig
+from schedreg.training.noise import Training as Training
 
 __version__: str

@@ -1,7 +1,9 @@
 """Mathematics that schedules share. Plugins may use all of it."""
 
-from functools import lru_cache
-from typing import Literal
+import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,9 +67,7 @@ def time_shift(levels: Array, factor: float) -> Array:
 
 def beta_quantile(alpha: float, beta: float, probabilities: Array) -> Array:
     """The quantile function of the Beta(alpha, beta) distribution."""
-    from scipy.special import betaincinv
-
-    quantiles: Array = betaincinv(alpha, beta, probabilities)
+    quantiles: Array = _special().betaincinv(alpha, beta, probabilities)
     return quantiles
 
 
@@ -134,3 +134,43 @@ def timesteps_of(levels: Array, table: Array) -> Array:
     """Where sigmas lie in a model's rising table: linear in ln sigma, clamped to its ends."""
     timesteps: Array = np.interp(np.log(levels), np.log(table), indices(len(table)))
     return timesteps
+
+
+def normal_quantile(probabilities: Array) -> Array:
+    """z(p), the quantile function of the standard normal distribution."""
+    quantiles: Array = _special().ndtri(probabilities)
+    return quantiles
+
+
+def to_flow(sigmas: Array) -> Array:
+    """s = sigma / (1 + sigma), in a form that takes infinity to 1."""
+    return 1 / (1 + 1 / sigmas)
+
+
+def to_sigmas(levels: Array) -> Array:
+    """sigma = s / (1 - s), for flow levels s."""
+    return levels / (1 - levels)
+
+
+def kept_timesteps(size: int, counts: Sequence[int], spacing: str) -> NDArray[np.int64]:
+    """Which of `size` timesteps `respace` keeps, given a count for each of its equal blocks."""
+    if spacing == "ddim":
+        return np.arange(0, size, math.ceil(size / counts[0]), dtype=np.int64)
+    kept, start = [], 0
+    for block, count in enumerate(counts):
+        length = size // len(counts) + (block < size % len(counts))
+        if spacing == "adm":  # its running sum errs, and so settles some ties the other way
+            strides = np.full(count - 1, (length - 1) / max(count - 1, 1))
+            positions = np.append(0.0, strides.cumsum())
+        else:
+            positions = indices(count) * (length - 1) / max(count - 1, 1)
+        kept.append(start + whole(positions, "nearest"))
+        start += length
+    return np.concatenate(kept).astype(np.int64)
+
+
+@cache
+def _special() -> Any:
+    from scipy import special  # slow to import, and few types need it
+
+    return special

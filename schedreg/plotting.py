@@ -9,7 +9,9 @@ import numpy as np
 
 from schedreg._api.sources import Resolver, Sources, labelled
 from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg._numbers.floats import quietly
 from schedreg._numbers.kinds import levels_of
+from schedreg._numbers.targets import Target
 from schedreg._text.spelling import view_name
 from schedreg.errors import ConfigError, SchedregError, printable, shorten, suggest
 from schedreg.maths import Array, indices, ramp
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 View = Literal["values", "sigmas", "alphas_cumprod", "log_snr"]
 
 _VIEW_LABELS = {"sigmas": "sigma", "alphas_cumprod": "alpha-bar", "log_snr": "log-SNR"}
-_KIND_LABELS = {"beta": "beta", "sigma": "sigma", "flow": "flow level"}
+_KIND_LABELS = {"beta": "beta", "sigma": "sigma", "flow": "flow level", "training": "level"}
 _MOST_POINTS = 2000
 _MOST_MARKERS = 50
 _MOST_LABELS = 10
@@ -49,7 +51,8 @@ def plot(*schedules: Sources, view: View | None = None, ax: Axes | None = None) 
     """Overlay schedules on Matplotlib axes, new ones unless `ax` is given, and return the axes.
 
     Each may be a `Schedule`, any source that `build` takes, an `Experiment` or a dict from label
-    to source. `view` defaults to the values, or to the log-SNR where the kinds differ.
+    to source. `view` defaults to the values, or to the log-SNR where the kinds differ. Training
+    schedules by themselves show their density, weight and the product over log-SNR.
     """
     chart = make_chart(list(labelled(Resolver(DEFAULT_SCOPE), schedules)), view)
     if ax is None:
@@ -62,13 +65,18 @@ def make_chart(schedules: Sequence[tuple[str, Schedule]], view: str | None) -> C
     if not schedules:
         raise ConfigError("nothing to plot; give at least one schedule")
     kinds = sorted({schedule.kind for _, schedule in schedules})
+    if kinds == ["training"] and view is None:
+        curves = [curve for label, noise in schedules for curve in _training_curves(label, noise)]
+        return Chart(curves, "log-SNR", "density and weight", is_log=True)
     labels = {"values": " or ".join(_KIND_LABELS[kind] for kind in kinds), **_VIEW_LABELS}
     view = view_name(view or ("values" if len(kinds) == 1 else "log_snr"))
     if view not in labels:
         raise ConfigError(f"unknown view {shorten(view)!r}; {suggest(view, labels)}")
     is_log = view == "sigmas" or (view == "values" and "sigma" in kinds)
     # Betas count from the cleanest step and levels from the noisiest, so only alike ones share x.
-    by_step = len({(s.kind == "beta", s.steps) for _, s in schedules}) == 1
+    by_step = (
+        "training" not in kinds and len({(s.kind == "beta", s.steps) for _, s in schedules}) == 1
+    )
     x_label = "timestep" if kinds == ["beta"] else "step"
     if not by_step:
         x_label = (
@@ -80,13 +88,42 @@ def make_chart(schedules: Sequence[tuple[str, Schedule]], view: str | None) -> C
     for label, schedule in schedules:
         y = levels_of(getattr(schedule, view), schedule.kind)
         x = indices(len(y)) if by_step else ramp(len(y))
-        if schedule.kind == "beta" and len(kinds) > 1:
+        if schedule.kind == "training":
+            x = 1 - _shares_below(schedule)
+        elif schedule.kind == "beta" and len(kinds) > 1:
             x = 1 - x
-        shown = np.flatnonzero(np.isfinite(y) & ((y > 0) | (not is_log)))
-        if len(shown) > _MOST_POINTS:
-            shown = shown[(ramp(_MOST_POINTS) * (len(shown) - 1)).astype(np.intp)]
-        curves.append(Curve(shorten(printable(label), 50), x[shown], y[shown]))
+        curves.append(_curve(label, x, y, is_log))
     return Chart(curves, x_label, labels[view], is_log)
+
+
+def _curve(label: str, x: Array, y: Array, is_log: bool, suffix: str = "") -> Curve:
+    shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y) & ((y > 0) | (not is_log)))
+    if len(shown) > _MOST_POINTS:
+        shown = shown[(ramp(_MOST_POINTS) * (len(shown) - 1)).astype(np.intp)]
+    return Curve(shorten(printable(label), 50) + suffix, x[shown], y[shown])
+
+
+def _shares_below(noise: Schedule) -> Array:
+    """The share of a training schedule's draws that are cleaner than each of its values."""
+    from schedreg.training.plans import RECORDED_U
+
+    shares = noise._columns().get("probabilities")
+    return RECORDED_U if shares is None else shares.cumsum() - shares / 2
+
+
+@quietly
+def _training_curves(label: str, noise: Schedule) -> list[Curve]:
+    """The weight is shown on the noise's error, so that curves of any targets can be compared."""
+    log_snr, weights, config = noise.log_snr, noise._columns()["weights"], noise.config
+    if len(log_snr) < 2:
+        raise ConfigError(f"{label} draws one level only, so it has no density to plot")
+    shares = noise._columns().get("probabilities", np.gradient(_shares_below(noise)))
+    density = shares / -np.gradient(log_snr)
+    if config["target"]:
+        snr = np.exp(log_snr)
+        weights = weights * Target(config["target"], config["sigma_data"]).error_scale(snr) / snr
+    parts = {"density": density, "weight": weights, "product": density * weights}
+    return [_curve(label, log_snr, y, True, f": {name}") for name, y in parts.items()]
 
 
 def draw(chart: Chart, ax: Axes) -> None:
@@ -99,7 +136,7 @@ def draw(chart: Chart, ax: Axes) -> None:
         lines += ax.plot(curve.x, curve.y, marker=marker, color=shade, label=curve.label)
     ax.set(xlabel=chart.x_label, ylabel=chart.y_label, yscale="log" if chart.is_log else "linear")
     ax.grid(alpha=0.3)
-    if "progress" not in chart.x_label:
+    if chart.x_label in ("step", "timestep"):
         ax.locator_params(axis="x", integer=True)
     earlier = [line for line in ax.lines[:-count] if not str(line.get_label()).startswith("_")]
     named = [*earlier, *(lines[at] for at in chart.labelled())]

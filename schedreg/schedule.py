@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, overload
 import numpy as np
 
 from schedreg import maths
+from schedreg._numbers.beta_tables import coefficients, timestep_map
+from schedreg._numbers.floats import as_floats
 from schedreg._numbers.kinds import Kind, find_damage, levels_of
 from schedreg.errors import ConfigError, suggest, warn
 from schedreg.maths import Array
 
 if TYPE_CHECKING:
     import torch
-    from numpy.typing import DTypeLike, NDArray
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+_FLOAT32_SLACK = 1e-6  # an end of the table still counts as inside after rounding or a cast
 
 
 class _Config(Protocol):
@@ -37,6 +41,7 @@ class Schedule(Sequence[float]):
         "_decimals",
         "_fingerprint",
         "_kind",
+        "_lengths",
         "_sigmas",
         "_timesteps",
         "_values",
@@ -58,6 +63,7 @@ class Schedule(Sequence[float]):
         config: _Config | dict[str, Any],
         timesteps: Array | None = None,
         timesteps_caveat: str | None = None,
+        lengths: Sequence[int] | None = None,
     ) -> None:
         self._values = _read_only(values)
         self._kind = kind
@@ -65,6 +71,8 @@ class Schedule(Sequence[float]):
         self._config = config
         self._timesteps = None if timesteps is None else _read_only(timesteps)
         self._caveat = timesteps_caveat
+        self._lengths = lengths
+        """How many values each transform gave, if that is known."""
         self._sigmas: Array | None = None
         self._fingerprint: str | None = None
 
@@ -84,7 +92,7 @@ class Schedule(Sequence[float]):
 
     @property
     def kind(self) -> Kind:
-        """`"beta"`, `"sigma"` or `"flow"`."""
+        """`"beta"`, `"sigma"`, `"flow"` or `"training"`."""
         return self._kind
 
     @property
@@ -136,10 +144,8 @@ class Schedule(Sequence[float]):
         return self._sigmas
 
     def _compute_sigmas(self) -> Array:
-        if self._kind == "sigma":
-            return self._values
-        if self._kind == "flow":
-            return self._values / (1 - self._values)
+        if self._kind != "beta":
+            return maths.to_sigmas(self._values) if self._is_flow() else self._values
         log_alpha_bars = maths.with_snr_floor(maths.log_alpha_bar(self._values))
         sigmas: Array = np.sqrt(-np.expm1(log_alpha_bars)) * np.exp(-0.5 * log_alpha_bars)
         if not sigmas[-1] < np.inf:
@@ -170,11 +176,42 @@ class Schedule(Sequence[float]):
                 "beta": "use it as the `model` of a sigma schedule, such as timestep_spacing",
                 "sigma": "add `model`, the beta schedule that the network was trained with",
                 "flow": "multiply its levels by the model's training steps, usually 1000",
+                "training": "a batch from draw() has them, if `table` is a beta schedule",
             }[self._kind]
             raise ConfigError(f"this {self._kind} schedule has no timesteps; {mend}")
         if self._caveat:
             warn(self._caveat)
         return self._timesteps
+
+    def coefficients(self) -> dict[str, Array]:
+        """For betas: the tables that DDPM code precomputes, under guided-diffusion's names."""
+        self._require_betas("coefficients()")
+        return {name: _read_only(table) for name, table in coefficients(self._values).items()}
+
+    @property
+    def timestep_map(self) -> NDArray[np.int64]:
+        """For betas: each one's timestep before `respace`, which is what the network knows."""
+        self._require_betas("timestep_map")
+        timesteps = timestep_map(self.config, self._lengths)
+        timesteps.setflags(write=False)
+        return timesteps
+
+    def sigma_at(self, t: ArrayLike) -> Any:
+        """For betas: the sigma at a fractional timestep, or at each of an array of them."""
+        self._require_betas("sigma_at()")
+        timesteps = _within(t, 0, len(self) - 1, "timestep")
+        return maths.log_interpolate(self.sigmas, timesteps)[()]
+
+    def timestep_at(self, sigma: ArrayLike) -> Any:
+        """The inverse of `sigma_at`. Between entries, both are linear in ln sigma."""
+        self._require_betas("timestep_at()")
+        sigmas = _within(sigma, self.sigmas.item(0), self.sigmas.item(-1), "sigma", _FLOAT32_SLACK)
+        return maths.timesteps_of(sigmas, self.sigmas)[()]
+
+    def _require_betas(self, member: str) -> None:
+        if self._kind != "beta":
+            mend = "ask the betas that the network is trained with"
+            raise ConfigError(f"a {self._kind} schedule has no {member}; {mend}")
 
     def tolist(self) -> list[float]:
         """The values as a new list of Python floats."""
@@ -194,6 +231,9 @@ class Schedule(Sequence[float]):
         if fault := find_damage(self._values, tensor.double().numpy(), self._kind):
             raise ConfigError(f"as {dtype}, {fault}; pass a wider dtype, or use fewer steps")
         return tensor.to(device=device)
+
+    def _is_flow(self) -> bool:
+        return self._kind == "flow"
 
     def _label(self) -> str:
         """What to call it where it has no name."""
@@ -241,7 +281,7 @@ class Schedule(Sequence[float]):
     def __reduce__(self) -> tuple[Any, ...]:
         # The config travels as a dict, so a worker needs no plugin to read the numbers.
         fields = (self._kind, self._decimals, self.config, self._timesteps, self._caveat)
-        return Schedule, (self._values, *fields)
+        return Schedule, (self._values, *fields, self._lengths)
 
     def __repr__(self) -> str:
         shown = self[:] if len(self) <= 8 else [*self[:3], "...", *self[-3:]]
@@ -254,6 +294,16 @@ class Schedule(Sequence[float]):
 def stored_timesteps(schedule: Schedule) -> Array | None:
     """A schedule's timesteps or None, with no warning, for code that only stores or compares."""
     return schedule._timesteps
+
+
+def _within(given: ArrayLike, low: float, high: float, noun: str, slack: float = 0) -> Array:
+    numbers = as_floats(given, f"each {noun}")
+    outside = numbers[~((numbers >= low * (1 - slack)) & (numbers <= high * (1 + slack)))]
+    if outside.size:
+        raise ConfigError(
+            f"the {noun} {outside[0]:.9g} is outside the table, {low:.9g} to {high:.9g}"
+        )
+    return numbers
 
 
 def _read_only(array: Array) -> Array:

@@ -5,21 +5,30 @@ import math
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, cast, get_args
+
+import numpy as np
 
 from schedreg._api.registry import Registry
 from schedreg._config.base import Config
 from schedreg._config.inputs import clean
 from schedreg._config.overrides import split_key, with_value
 from schedreg._config.parsing import parse
-from schedreg._config.roles import ScheduleConfig, TransformConfig
+from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
+from schedreg._numbers.targets import Space
 from schedreg.errors import ConfigError, PluginError, cause
 from schedreg.schedule import Schedule
 
 __all__ = ["PluginCheckError", "check_plugin"]
 
 _STEP_COUNTS = (1, 2, 3, 10, 37, 100)
-_HOSTS = {"beta": "linear", "sigma": "exponential", "flow": "flow_linear"}
+_HOSTS = {
+    "beta": "linear",
+    "sigma": "exponential",
+    "flow": "flow_linear",
+    "training": "train_uniform",
+}
+_TARGETS = get_args(Space)
 
 
 class PluginCheckError(PluginError, AssertionError):
@@ -27,14 +36,15 @@ class PluginCheckError(PluginError, AssertionError):
 
 
 def check_plugin(
-    cls: type[ScheduleConfig] | type[TransformConfig],
+    cls: type[ScheduleConfig] | type[TransformConfig] | type[WeightingConfig],
     examples: Iterable[Mapping[str, Any] | Config] | None = None,
 ) -> None:
     """Check validation, the kind's rule, lengths, determinism, round trips and pickling.
 
     `examples` are parameters that must work, such as `[{"ratio": 0.8}]`; the default is the
-    class's own defaults. Each is tried at several step counts, and a transform on each of its
-    kinds. A `ConfigError` at some counts is fine; the class need not be installed.
+    class's own defaults. Each is tried at several step counts, a transform on each of its kinds,
+    and a weighting with each target. A `ConfigError` at some counts is fine; the class need not be
+    installed.
     """
     registry = Registry()
     try:
@@ -46,16 +56,21 @@ def check_plugin(
         parameters = clean(cls, given) | {"type": cls._type_name()}
         if issubclass(cls, ScheduleConfig):
             _check_example(registry, cls, parameters, prefix="")
-            continue
-        for kind in sorted(cls.kinds):
-            host = {"type": _HOSTS[kind], "transforms": [parameters]}
-            _check_example(registry, cls, host, prefix="transforms.0.")
+        elif issubclass(cls, TransformConfig):
+            for kind in sorted(cls.kinds):
+                host = {"type": _HOSTS[kind], "transforms": [parameters]}
+                _check_example(registry, cls, host, prefix="transforms.0.")
+        else:
+            for target in _TARGETS:
+                host = {"type": "train_log_normal", "target": target, "weighting": parameters}
+                _check_example(registry, cls, host, prefix="weighting.")
 
 
 def _check_example(
     registry: Registry, cls: type[Config], example: dict[str, Any], prefix: str
 ) -> None:
-    configs = [example, *(example | {"steps": steps} for steps in _STEP_COUNTS)]
+    has_steps = "steps" in registry._scope.catalogue.find("schedule", example["type"]).model_fields
+    configs = [example, *(example | {"steps": steps} for steps in _STEP_COUNTS if has_steps)]
     built, refusal = [], None
     for config in configs:
         try:
@@ -78,7 +93,12 @@ def _check_reproduction(
     registry: Registry, cls: type[Config], config: dict[str, Any], schedule: Schedule
 ) -> None:
     with _check(cls, config, "two builds differ; use no randomness, clock or shared state"):
-        _same(registry.build(config, decimals=None), registry.build(config, decimals=None))
+        unrounded = config if schedule.kind == "training" else config | {"decimals": None}
+        _same(registry.build(unrounded), registry.build(unrounded))
+    if schedule.kind == "training":
+        mend = "compute each level or weight from its own input alone, and leave that unchanged"
+        with _check(cls, config, f"a draw depends on the rest of its batch; {mend}"):
+            _check_draws(schedule)
     mend = "hold only plain data in fields, and let validators accept their own output unchanged"
     with _check(cls, config, f"its `config` does not build it again through JSON; {mend}"):
         again = registry.loads(json.dumps(schedule.config))["schedule"]
@@ -92,10 +112,20 @@ def _check_reproduction(
         _same(registry.build(pickle.loads(pickle.dumps(typed))), schedule)
 
 
+def _check_draws(noise: Any) -> None:
+    u = np.array([0.7, 0.0, 0.01, 1.0, 0.4])
+    batch, singles = noise.at(u), [noise.at([each]) for each in u]
+    for member in ("values", "weights"):
+        together, alone = getattr(batch, member), [getattr(each, member)[0] for each in singles]
+        _require(bool(np.allclose(together, alone, 1e-6, 0)), f"the {member} differ")
+
+
 def _check_validation(
     registry: Registry, cls: type[Config], config: dict[str, Any], schedule: Schedule, prefix: str
 ) -> None:
-    resolved = schedule.config["transforms"][0] if prefix else schedule.config
+    resolved: Any = schedule.config
+    for key in prefix.split(".")[:-1]:
+        resolved = resolved[int(key) if key.isdigit() else key]
     numeric = [key for key, value in resolved.items() if type(value) in (int, float)]
     mistakes: list[tuple[str, Any]] = [("misspelt_key", 1)]
     mistakes += [(key, value) for key in numeric for value in (math.nan, math.inf, True, "text")]

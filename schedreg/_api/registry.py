@@ -5,10 +5,10 @@ from functools import partial
 from os import PathLike, fspath
 from typing import Any, overload
 
+from schedreg._api.functions import class_of
 from schedreg._api.sources import Resolver, Source, Text, config_of, is_numbers, only_schedule
 from schedreg._config.base import ConfigT, Scope
 from schedreg._config.evaluation import evaluate
-from schedreg._config.functions import class_of
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES, ScheduleConfig
 from schedreg._discovery.catalogue import Catalogue

@@ -30,7 +30,8 @@ from schedreg._files.experiment import Experiment, Watch, names_in_entry, source
 from schedreg._files.imported import Imported, Request
 from schedreg._files.loader import Loader, OtherFile, folder_of
 from schedreg._files.lock_files import read_lock
-from schedreg._files.lock_format import SUFFIX, is_lock, parse_lock, parse_results
+from schedreg._files.lock_format import SUFFIX, is_lock, parse_lock
+from schedreg._files.records import parse_results
 from schedreg._presets import pick_entry, preset_name, preset_text
 from schedreg._text.addresses import HUB, is_path, split_entry
 from schedreg._text.document import Document, MissingKeyError
@@ -112,7 +113,7 @@ class Resolver:
             found = found if entry is None else found.sweep(entry)
         except KeyError as error:
             raise ConfigError.at(label, error.args[0]) from None
-        if isinstance(source_of(found, next(iter(found))), Numbers):
+        if any(isinstance(each, Numbers) for each in found._sources.values()):
             return self._interpret(found, given, keep_numbers)
         return found
 
@@ -161,6 +162,9 @@ class Resolver:
     ) -> Experiment:
         found = _read_other(content, source, stem, key, given, entry)
         if isinstance(found, Experiment):
+            for stored in found._sources.values():
+                if isinstance(stored, Schedule) and stored.kind == "training":
+                    cast(Any, stored)._scope = self._scope  # where it will look for its formulas
             return found
         return self._loader.load(found, stem, folder, key, given, _focus(entry))
 
@@ -174,7 +178,8 @@ class Resolver:
     def _interpret(self, found: Experiment, given: dict[str, Any], keep: bool) -> Experiment:
         kind = read_kind(given.pop(spelt_in(given, "kind"), None))
         for name, numbers in found._sources.items():
-            assert isinstance(numbers, Numbers)
+            if not isinstance(numbers, Numbers):
+                continue
             numbers = numbers._replace(kind=kind or numbers.kind)
             if keep and not given:
                 found._sources[name] = numbers

@@ -8,9 +8,11 @@ from pydantic import PydanticInvalidForJsonSchema
 
 from schedreg._config.base import NOT_PLAIN_DATA, Config, blame
 from schedreg._config.roles import ScheduleConfig, TransformConfig
+from schedreg._numbers.kinds import KINDS
 
 _BOUNDS = {"exclusiveMinimum": ">", "minimum": ">=", "exclusiveMaximum": "<", "maximum": "<="}
 _NOUNS = {"integer": "whole number", "boolean": "true or false", "string": "text", "array": "list"}
+_NESTED = {"model": "beta schedule", "table": "schedule", "weighting": "weighting"}
 _SHARED = ("type", "decimals", "transforms")
 
 
@@ -30,11 +32,11 @@ def summary(cls: type[Config]) -> str:
 
 
 def kind_of(cls: type[Config]) -> str:
-    """A schedule's kind, or the kinds that a transform accepts."""
+    """A schedule's kind, or the kinds that a transform or weighting is for."""
     if issubclass(cls, ScheduleConfig):
         return cls.kind
-    assert issubclass(cls, TransformConfig)
-    return ",".join(kind for kind in ("beta", "sigma", "flow") if kind in cls.kinds)
+    kinds = cls.kinds if issubclass(cls, TransformConfig) else ["training"]
+    return ",".join(kind for kind in KINDS if kind in kinds)
 
 
 def json_schema(cls: type[Config]) -> dict[str, Any]:
@@ -53,7 +55,7 @@ def parameters(cls: type[Config]) -> list[Parameter]:
             "required"
             if name in schema.get("required", ())
             else _text(field.get("default", "computed")),
-            _accepts(field) or ("beta config" if name == "model" else "any value"),
+            _accepts(field) or _NESTED.get(name, "any value"),
             field.get("description", ""),
         )
         for name, field in schema["properties"].items()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -33,10 +33,12 @@ TABLE_MARGIN = 1.01
 @quietly
 def evaluate(config: ScheduleConfig) -> Schedule:
     """Build the schedule that `config` describes."""
-    kind, table, places = config.kind, config._model_table(), config.decimals
+    if (kind := config.kind) == "training":  # a distribution has no steps, and is never rounded
+        return cast(Schedule, config.compute())
+    table, places, lengths = config._model_table(), config.decimals, None
     exact, room = _run(config, kind, config.steps, config.compute)
     if transforms := config.transforms:
-        exact, room, kind = _transform(config, exact, room)
+        exact, room, kind, lengths = _transform(config, exact, room)
     if places == "auto":
         declared = config.auto_decimals if table is None and not transforms else None
         values, places = round_automatically(exact, kind, declared, room)
@@ -44,7 +46,7 @@ def evaluate(config: ScheduleConfig) -> Schedule:
         values = exact if places is None else _round_as_told(config, exact, kind, places, room)
     own = config.own_timesteps()
     if kind != "sigma" or (table is None and own is None):
-        return Schedule(values, kind, places, config)
+        return Schedule(values, kind, places, config, None, None, lengths)
     levels, caveat = exact[:-1], None
     if own is None and table is not None:
         timesteps, caveat = timesteps_of(levels, table), timesteps_caveat(levels, table)
@@ -78,8 +80,10 @@ def outside_table(levels: Array, table: Array) -> str | None:
     )
 
 
-def _transform(config: ScheduleConfig, values: Array, room: float) -> tuple[Array, float, Kind]:
-    kind = config.kind
+def _transform(
+    config: ScheduleConfig, values: Array, room: float
+) -> tuple[Array, float, Kind, list[int]]:
+    kind, lengths = config.kind, []
     for index, transform in enumerate(config.transforms):
         apply = partial(transform.apply, levels_of(values, kind), kind)
         kind = transform.result_kind or kind
@@ -87,7 +91,8 @@ def _transform(config: ScheduleConfig, values: Array, room: float) -> tuple[Arra
             values, room = _run(transform, kind, None, apply)
         except ConfigError as error:
             raise error.under("transforms", index) from None
-    return values, room, kind
+        lengths.append(len(values))
+    return values, room, kind, lengths
 
 
 def _run(
@@ -98,12 +103,8 @@ def _run(
         raise ConfigError(f"must be at most {MAX_STEPS}, got {show(count)}", "steps")
     try:
         levels = np.asarray(method())
-    except (SchedregError, MemoryError):
-        raise
-    except ArithmeticError as error:
-        raise _unsound(config, kind, f"the formula fails ({cause(error)})") from error
     except (Exception, SystemExit) as error:
-        raise blame(type(config), f"raised {cause(error)}") from error
+        restate_failure(config, kind, error)
     if levels.ndim != 1 or levels.dtype.kind not in "fiu":
         found = f"{levels.ndim}-dimensional {levels.dtype} data"
         raise blame(type(config), f"returned {found}; return a flat list or array of real numbers")
@@ -111,15 +112,24 @@ def _run(
         fault = f"returned {len(levels)} values for {count} steps"
         raise blame(type(config), f"{fault}; return one a step, and no final 0")
     if len(levels) < FEWEST_STEPS[kind]:
-        raise _unsound(config, kind, f"{len(levels)} values are too few")
+        raise unsound(config, kind, f"{len(levels)} values are too few")
     values = close(levels, kind)
     room = margin(values, kind)
     if not room > 0:
-        raise _unsound(config, kind, find_fault(values, kind).message)
+        raise unsound(config, kind, find_fault(values, kind).message)
     return values, room
 
 
-def _unsound(config: Config, kind: Kind, fault: str) -> SchedregError:
+def restate_failure(config: Config, kind: Kind, error: BaseException) -> NoReturn:
+    """Raise what a plugin's method raised, as one of our errors."""
+    if isinstance(error, SchedregError | MemoryError):
+        raise error
+    if isinstance(error, ArithmeticError):
+        raise unsound(config, kind, f"the formula fails ({cause(error)})") from error
+    raise blame(type(config), f"raised {cause(error)}") from error
+
+
+def unsound(config: Config, kind: Kind, fault: str) -> SchedregError:
     if config.advice is None:
         return blame(type(config), f"gave an unusable schedule: {fault}; {RULES[kind]}")
     return ConfigError(f"{config.type} gives an unusable schedule: {fault}; {config.advice}")

@@ -1,5 +1,6 @@
 """The classes that schedule plugins inherit from, one for each kind."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
@@ -15,13 +16,11 @@ from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
 DEFAULT_BOUNDS = (0.002, 80.0)
+MODEL_KEYS = {"sigma": "model", "training": "table"}
 
 
 class BetaConfig(ScheduleConfig):
     """A training schedule: `steps` betas in (0, 1), cleanest first. Only the last may be 1."""
-
-    # A slot, unlike an attribute, stays out of `==`, copies and pickles.
-    __slots__ = ("_built",)
 
     kind: ClassVar[Kind] = "beta"
 
@@ -34,7 +33,7 @@ class FlowConfig(ScheduleConfig):
     kind: ClassVar[Kind] = "flow"
 
 
-def built_model(model: BetaConfig | Schedule) -> Schedule:
+def built_model(model: ScheduleConfig | Schedule) -> Schedule:
     """A model's schedule, computed once however many configs share that model object."""
     if isinstance(model, Schedule):
         return model
@@ -47,35 +46,45 @@ def built_model(model: BetaConfig | Schedule) -> Schedule:
     return built
 
 
-def forget_model(model: BetaConfig) -> None:
+def forget_model(model: ScheduleConfig) -> None:
     with suppress(AttributeError):
         object.__delattr__(model, "_built")
 
 
-def _validate_model(value: Any, info: ValidationInfo) -> Any:
-    if value is None:
-        return None
-    if isinstance(value, Schedule):
-        model: Any = value
-        kind = value.kind
-    else:
-        model = parse_nested(BetaConfig, value, scope_of(info))
-        kind = final_kind(model.kind, model.transforms) if model.kind == "beta" else model.kind
-    if kind != "beta":
-        raise ConfigError(f"is a {kind} schedule; give the betas that the network was trained with")
-    return model
+def nested_schedule(base: type[ScheduleConfig], kinds: Collection[Kind], mend: str) -> Any:
+    """Marks a field that holds another schedule: a config, a name, a source or a built one."""
 
+    def validate(value: Any, info: ValidationInfo) -> Any:
+        if value is None:
+            return None
+        inner = value if isinstance(value, Schedule) else parse_nested(base, value, scope_of(info))
+        if (kind := kind_of(inner)) not in kinds:
+            raise ConfigError(f"is a {kind} schedule; {mend}")
+        return inner
 
-def _dump_model(model: BetaConfig | Schedule | None) -> Any:
-    return model.config if isinstance(model, Schedule) else model
-
-
-_MODEL_SCHEMA = GetPydanticSchema(
-    lambda source, handler: core_schema.with_info_after_validator_function(
-        _validate_model,
-        core_schema.any_schema(),
-        serialization=core_schema.plain_serializer_function_ser_schema(_dump_model),
+    dump = core_schema.plain_serializer_function_ser_schema(
+        lambda inner: inner.config if isinstance(inner, Schedule) else inner
     )
+    return GetPydanticSchema(
+        lambda source, handler: core_schema.with_info_after_validator_function(
+            validate, core_schema.any_schema(), serialization=dump
+        )
+    )
+
+
+def kind_of(source: ScheduleConfig | Schedule) -> Kind:
+    return (
+        source.kind if isinstance(source, Schedule) else final_kind(source.kind, source.transforms)
+    )
+
+
+def model_of(config: ScheduleConfig) -> ScheduleConfig | Schedule | None:
+    """The schedule that a config is built on: its `model` or its `table`."""
+    return getattr(config, MODEL_KEYS[config.kind]) if config.kind in MODEL_KEYS else None
+
+
+_MODEL_SCHEMA = nested_schedule(
+    BetaConfig, ["beta"], "give the betas that the network was trained with"
 )
 
 

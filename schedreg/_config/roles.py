@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from inspect import isabstract
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import (
     Field,
     GetCoreSchemaHandler,
@@ -21,7 +22,9 @@ from schedreg._config.base import Config, Scope
 from schedreg._config.parsing import parse
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.plugins import Role
+from schedreg._numbers.distribution import Distribution
 from schedreg._numbers.kinds import KINDS, Kind
+from schedreg._numbers.targets import Target
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 
@@ -58,6 +61,10 @@ class TransformConfig(_ChosenByType):
     def apply(self, values: Array, kind: Kind) -> ArrayLike:
         """The new values. Neither they nor `values` include a final 0."""
 
+    def reshape(self, noise: Distribution) -> Distribution:
+        """For the kind `training`. By default, `apply` takes each drawn level by itself."""
+        return noise.mapped(lambda levels: np.asarray(self.apply(levels, noise.kind)))
+
     @classmethod
     def _flaw(cls) -> str | None:
         if cls.kinds and {*cls.kinds, cls.result_kind or "beta"} <= set(KINDS):
@@ -80,6 +87,9 @@ Decimals = Annotated[
 
 class ScheduleConfig(_ChosenByType):
     """Any schedule's config. As a field type it validates to the subclass that `type` names."""
+
+    # A slot, unlike an attribute, stays out of `==`, copies and pickles.
+    __slots__ = ("_built",)
 
     role: ClassVar[str] = "schedule"
     kind: ClassVar[Kind]
@@ -133,9 +143,28 @@ def final_kind(kind: Kind, transforms: Collection[TransformConfig]) -> Kind:
     return kind
 
 
+class WeightingConfig(_ChosenByType):
+    """How much a training loss counts at each noise level. Implement `weight`."""
+
+    role: ClassVar[str] = "weighting"
+
+    scale: float = Field(default=1.0, gt=0, description="Multiplies every weight.")
+    snr_max: float | None = Field(
+        default=None, gt=0, description="Cleaner levels get the weight of this SNR."
+    )
+    per_log_snr: bool = Field(
+        default=False, description="Also divide by the noise's density over log-SNR."
+    )
+
+    @abstractmethod
+    def weight(self, snr: Array, target: Target) -> Array | float:
+        """W(r): the weight on the squared error of the clean sample, at each SNR r."""
+
+
 ROLES = (
     Role("schedule", ScheduleConfig, "schedreg_schedules", "schedules", ("TYPE", "KIND")),
     Role("transform", TransformConfig, "schedreg_transforms", "transforms", ("TRANSFORM", "KINDS")),
+    Role("weighting", WeightingConfig, "schedreg_weightings", "weighting", ("WEIGHTING", "KIND")),
 )
 DEFAULT_SCOPE = Scope(Catalogue(ROLES))
 

@@ -8,6 +8,7 @@ from pydantic.json_schema import models_json_schema
 from schedreg._config.base import Config
 from schedreg._config.descriptions import json_schema, summary
 from schedreg._config.kind_bases import SigmaConfig
+from schedreg._config.roles import ROLES
 from schedreg.errors import PluginError, warn
 
 Schema = dict[str, Any]
@@ -27,7 +28,7 @@ def file_schema(classes: Sequence[type[Config]]) -> Schema:
     classes = [cls for cls in classes if _has_schema(cls)]
     references, root = models_json_schema([(cls, "validation") for cls in classes])
     definitions: Schema = root["$defs"]
-    cases: dict[str, dict[str, Schema]] = {"schedule": {}, "model": {}, "transform": {}}
+    cases: dict[str, dict[str, Schema]] = {"model": {}} | {role.name: {} for role in ROLES}
     for cls in classes:
         reference = references[cls, "validation"]
         own = definitions[reference["$ref"].rpartition("/")[2]]
@@ -41,7 +42,8 @@ def file_schema(classes: Sequence[type[Config]]) -> Schema:
     for role in ("schedule", "model"):
         definitions[f"any_{role}"]["properties"] |= {"use": _USE, "sweep": _SWEEP}
         definitions[f"any_{role}"]["anyOf"] = [{"required": [k]} for k in ("type", "use", "sweep")]
-    definitions["any_transform"]["required"] = ["type"]
+    for other in ROLES[1:]:
+        definitions[f"any_{other.name}"]["required"] = ["type"]
     named = {
         "type": "object",
         "minProperties": 1,
@@ -73,6 +75,9 @@ def _link(own: Schema, cls: type[Config]) -> None:
     properties["transforms"] |= {"type": ["array", "null"], "items": _reference("transform")}
     if issubclass(cls, SigmaConfig):
         properties["model"] |= {"if": {"type": ["string", "null"]}, "else": _reference("model")}
+    if getattr(cls, "kind", None) == "training":
+        properties["table"] |= {"if": {"type": ["string", "null"]}, "else": _reference("schedule")}
+        properties["weighting"] |= {"if": {"type": "null"}, "else": _reference("weighting")}
     own |= _unless_swept(own.pop("required", []))
 
 

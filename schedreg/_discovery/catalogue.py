@@ -26,7 +26,7 @@ Name = tuple[str, str]
 
 # Plugins like any other, but found by name, so that they work whatever state the metadata is in.
 # Each is imported only if those before it lack the type that is wanted.
-BUILTIN_MODULES = ("schedreg.schedules", "schedreg.transforms")
+BUILTIN_MODULES = ("schedreg.schedules", "schedreg.transforms", "schedreg.training")
 _OURS = Origin("schedreg", __version__)
 
 

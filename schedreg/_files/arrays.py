@@ -3,13 +3,16 @@
 import io
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from schedreg._config.roles import MAX_STEPS
 from schedreg._files.disk import MAX_READ
-from schedreg._numbers.kinds import FEWEST_STEPS, KINDS, RULES, Kind, close, obeys_rule
+from schedreg._files.records import schedule_of
+from schedreg._numbers.floats import as_floats
+from schedreg._numbers.kinds import FEWEST_STEPS, RULES, Kind, close, obeys_rule
 from schedreg._presets import pick_entry
 from schedreg._text.spelling import DECIMAL, canonical, why_no_number
 from schedreg.errors import ConfigError, cause, shorten, suggest
@@ -20,6 +23,7 @@ EXPLICIT_TYPES = {"beta": "explicit_betas", "sigma": "explicit_sigmas", "flow": 
 NUMPY_MARKS = (b"\x93NUMPY", b"PK\3\4")
 """How an .npy and an .npz file begin."""
 
+_COMPANIONS = ("timesteps", "weights", "probabilities", "record")
 _NAMED_LINE = re.compile(r"(.+): \[([-+.,0-9eE ]*)\]")
 _CONFIG_START = re.compile(rb"(?:#.*\n)*[a-z_]+:(?! \[)")  # the usual case, told at a glance
 _LIST_START = re.compile(r"[\[(]?\s*[-+]?\.?[0-9]")
@@ -62,6 +66,9 @@ class Numbers(NamedTuple):
 
 def explicit_config(schedule: Schedule) -> dict[str, Any]:
     """A config that gives a stored schedule's numbers, whatever its formula gives today."""
+    if schedule.kind == "training":  # its numbers are only samples of its formulas
+        cast(Any, schedule)._planned()
+        return schedule.config
     numbers = Numbers("", schedule.values, schedule.kind, stored_timesteps(schedule))
     return numbers.config() | {"decimals": schedule.decimals}
 
@@ -74,19 +81,13 @@ def read_kind(kind: Any) -> Kind | None:
 
 def as_numbers(data: Any, source: str) -> Numbers:
     """From a list, or an array or tensor of any float type on any device."""
-    if hasattr(data, "detach"):
-        data = data.detach().cpu().double().numpy()
-    try:
-        array = np.asarray(data)
-    except ValueError:
-        array = np.array(None)
+    array = as_floats(data, source)
     has_booleans = isinstance(data, list | tuple) and bool in set(map(type, data))
-    if array.ndim != 1 or array.dtype.kind not in "fiu" or not array.size or has_booleans:
-        found = f"{array.dtype} data of shape {array.shape}"
-        raise ConfigError.at(source, f"expected one flat list of numbers, got {found}")
+    if array.ndim != 1 or not array.size or has_booleans:
+        raise ConfigError.at(source, f"expected one flat list of numbers, got shape {array.shape}")
     if array.size > MAX_STEPS + 1:
         raise ConfigError.at(source, f"more than the limit of {MAX_STEPS:,} steps")
-    return Numbers(source, array.astype(np.float64))
+    return Numbers(source, array)
 
 
 def holds_arrays(content: bytes, source: str) -> bool:
@@ -97,10 +98,10 @@ def holds_arrays(content: bytes, source: str) -> bool:
 
 def read_arrays(
     content: bytes, source: str, stem: str, name: str | None
-) -> dict[str, Numbers] | None:
+) -> Mapping[str, Numbers | Schedule] | None:
     """The numbers of a file that holds nothing else, by name; None for any other file."""
     if content.startswith(NUMPY_MARKS[0]):
-        return {stem: _read_npy(io.BytesIO(content), source)}
+        return {stem: as_numbers(_read_npy(io.BytesIO(content), source), source)}
     if content.startswith(NUMPY_MARKS[1]):
         return _read_npz(content, source, name)
     if source.lower().endswith((".npy", ".npz")):
@@ -111,15 +112,15 @@ def read_arrays(
     return _read_named_lines(text, source) or _read_text(text, source, stem)
 
 
-def _read_npy(stream: Any, source: str) -> Numbers:
+def _read_npy(stream: Any, source: str) -> Any:
     try:
-        array = np.lib.format.read_array(stream, allow_pickle=False)
+        return np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # a damaged header or archive fails in many ways
         raise ConfigError.at(source, f"cannot be read as plain numbers ({cause(error)})") from None
-    return as_numbers(array, source)
 
 
-def _read_npz(content: bytes, source: str, name: str | None) -> dict[str, Numbers]:
+def _read_npz(content: bytes, source: str, name: str | None) -> dict[str, Numbers | Schedule]:
+    import zlib
     from zipfile import BadZipFile, ZipFile
 
     try:
@@ -128,28 +129,42 @@ def _read_npz(content: bytes, source: str, name: str | None) -> dict[str, Number
         if not all(each.filename.endswith(".npy") for each in members.values()):
             mend = "load a checkpoint in Python, and pass its array"
             raise ConfigError.at(source, f"is an archive of other things than arrays; {mend}")
-        companions = {f"{each}.timesteps" for each in members}
+        companions = {f"{each}.{column}" for each in members for column in _COMPANIONS}
         names = [each for each in members if each not in companions]
         if name is not None:
-            names = [n for n in names if n.startswith(f"{name}[")] or [
-                pick_entry(names, name, source)
-            ]
-        wanted = [key for n in names for key in (n, f"{n}.timesteps") if key in members]
-        if sum(members[key].file_size for key in wanted) > MAX_READ:
+            swept = [each for each in names if each.startswith(f"{name}[")]
+            names = swept or [pick_entry(names, name, source)]
+        parts = {
+            each: {
+                column: members[key]
+                for column, key in [("values", each), *((c, f"{each}.{c}") for c in _COMPANIONS)]
+                if key in members
+            }
+            for each in names
+        }
+        if sum(part.file_size for own in parts.values() for part in own.values()) > MAX_READ:
             raise ConfigError.at(source, f"unpacks to more than the limit of {MAX_READ >> 20} MB")
-        arrays = {key: _read_npy(archive.open(members[key]), f"{source}:{key}") for key in wanted}
-    except (BadZipFile, NotImplementedError, RuntimeError) as error:
-        raise ConfigError.at(source, f"is a damaged archive ({error})") from None
-    found = {}
-    for each in names:
-        kind = members[each].comment.decode(errors="replace")  # as `schedreg build` notes it
-        timesteps = arrays.get(f"{each}.timesteps")
-        found[each] = arrays[each]._replace(
-            kind=kind if kind in KINDS else None,
-            timesteps=timesteps and timesteps.values,
-            is_bare=kind not in KINDS and timesteps is None,
-        )
-    return found
+        return {each: _read_entry(archive, own, f"{source}:{each}") for each, own in parts.items()}
+    except ConfigError:
+        raise
+    except (BadZipFile, RuntimeError, TypeError, ValueError, EOFError, zlib.error) as error:
+        raise ConfigError.at(source, f"is a damaged archive ({cause(error)})") from None
+
+
+def _read_entry(archive: Any, parts: dict[str, Any], source: str) -> Numbers | Schedule:
+    arrays = {column: _read_npy(archive.open(part), source) for column, part in parts.items()}
+    if "record" in arrays:  # a training schedule, whose other fields are JSON
+        record = dict(json.loads(str(arrays.pop("record"))))
+        for column, array in arrays.items():
+            record[column] = [None if each == np.inf else each for each in array.tolist()]
+        return schedule_of(record)
+    kind = parts["values"].comment.decode(errors="replace")  # as `schedreg build` notes it
+    timesteps = as_numbers(arrays["timesteps"], source).values if "timesteps" in arrays else None
+    return as_numbers(arrays["values"], source)._replace(
+        kind=kind if kind in EXPLICIT_TYPES else None,
+        timesteps=timesteps,
+        is_bare=kind not in EXPLICIT_TYPES and timesteps is None,
+    )
 
 
 def _read_named_lines(text: str, source: str) -> dict[str, Numbers] | None:

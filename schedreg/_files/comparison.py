@@ -119,7 +119,9 @@ def _operand(own: Experiment, name: str, kind: Kind | None, view: str | None) ->
     source = source_of(own, name)
     if not isinstance(source, Numbers):
         return own._build_in_passing(name)
-    if view == "values" or (view and source.is_bare and not source.kind):
+    if view == "values" or (view is None and kind == "training" and not source.kind):
+        return source.values
+    if view and source.is_bare and not source.kind:
         return source.values
     config = source.config(kind)
     try:
@@ -251,7 +253,7 @@ def _widest_gaps(own: Array, other: Array) -> Iterator[tuple[float, float]]:
 
 def _noisiest_first(schedule: Schedule) -> Array:
     log_snr = levels_of(schedule.log_snr, schedule.kind)
-    return log_snr[::-1].copy() if schedule.kind == "beta" else log_snr
+    return log_snr[::-1].copy() if schedule.kind in ("beta", "training") else log_snr
 
 
 def _flatten(data: Any, prefix: str = "") -> dict[str, Any]:

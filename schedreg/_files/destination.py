@@ -18,7 +18,7 @@ _LONGEST_LOOK = 8 * 2**20  # no config is larger
 _MOST_LINKS = 40
 _CONFIG_KEY = re.compile(
     rb"""(?im)(?:^|[{,])[ \t]*["']?(?:type|use|schedules|_class_name|_target_|target)["']?[ \t]*:"""
-    rb"(?! \[| [0-9]+ steps,)"  # as results print a schedule that has such a name
+    rb"(?! \[| [0-9]+ steps,| levels )"  # as results print a schedule that has such a name
 )
 _OUR_RESULT = re.compile(rb'\s*\{\s*("\$schema":[^,]*,\s*"title": "A schedreg|".*": \{\s*"kind":)')
 
@@ -27,7 +27,8 @@ def unless_config_or_lock(path: str, content: bytes) -> str | None:
     """Results may replace earlier results and plain data, but nothing that defines a run."""
     if path.lower().endswith(SUFFIX) or b'"lock_version"' in content:
         return "only `schedreg lock` writes lock files; choose another name"
-    if _CONFIG_KEY.search(content) and not _OUR_RESULT.match(content):
+    is_archive = content.startswith(b"PK\3\4")  # ours may hold a config as part of a result
+    if _CONFIG_KEY.search(content) and not is_archive and not _OUR_RESULT.match(content):
         return "this would overwrite a config; choose another name, or delete it first"
     return None
 

@@ -1,16 +1,17 @@
 """What has changed between a lock and the schedules that its file gives now."""
 
 from collections.abc import Iterator
+from typing import Any, cast
 
 import numpy as np
 
 from schedreg._config.evaluation import TIMESTEP_PLACES, evaluate
-from schedreg._config.kind_bases import BetaConfig, built_model
+from schedreg._config.kind_bases import MODEL_KEYS, built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import Origin
 from schedreg._files.comparison import Comparison, Names, Pair, compare_pair, match_names
 from schedreg._files.experiment import Experiment, Watch, each_of, source_of
-from schedreg._files.lock_format import Lock, model_of, packages_of
+from schedreg._files.lock_format import Lock, packages_of
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.schedule import Schedule, stored_timesteps
@@ -63,17 +64,20 @@ def _agrees(
         return True
     if _shape(schedule) != _shape(locked):
         return False
-    changes: dict[str, object] = {"decimals": None}
+    is_training = config.kind == "training"
+    changes: dict[str, object] = {} if is_training else {"decimals": None}
     model = model_of(config)
-    if isinstance(model, BetaConfig) and locked_model is not None:
+    if isinstance(model, ScheduleConfig) and locked_model is not None:
         # One beta rounded the other way moves every level built on it by far more than a bit.
         if not _agrees(model, built_model(model), locked_model, None):
             return False
-        changes["model"] = locked_model
+        changes[MODEL_KEYS[config.kind]] = locked_model
     try:
         exact = evaluate(config.model_copy(update=changes))
     except ConfigError:
         return False
+    if is_training:
+        return bool(cast(Any, locked)._agrees_with(exact))
     places, floor = locked.decimals, BETA_NOISE if locked.kind == "beta" else 0.0
     if not _rounds_to(exact.values, locked.values, places, floor):
         return False

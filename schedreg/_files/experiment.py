@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any, TypeVar
 
 from schedreg._config.evaluation import evaluate
-from schedreg._config.kind_bases import BetaConfig, built_model, forget_model
-from schedreg._config.roles import ScheduleConfig, final_kind
+from schedreg._config.kind_bases import BetaConfig, built_model, forget_model, kind_of, model_of
+from schedreg._config.roles import ScheduleConfig
 from schedreg._files.arrays import Numbers
 from schedreg._numbers.kinds import Kind
 from schedreg.errors import ConfigError, Problem, listing, shorten, suggest
@@ -35,7 +35,7 @@ class Experiment(Mapping[str, Schedule]):
         self._is_lone = is_lone
         """Whether it is one schedule, or one sweep, whose name its author did not choose."""
         self._is_swept = any(name.endswith("]") for name in sources)
-        self._models_in_use: list[BetaConfig] = []
+        self._models_in_use: list[ScheduleConfig] = []
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -63,9 +63,11 @@ class Experiment(Mapping[str, Schedule]):
 
     def _build_in_passing(self, name: str) -> Schedule:
         """Build a schedule and keep only its model, so that a sweep needs the memory of one."""
-        source = self._sources[name]
-        parts = (source, getattr(source, "model", None))
-        needed = [part for part in parts if isinstance(part, BetaConfig)]
+        source: Source | None = self._sources[name]
+        needed = []
+        while isinstance(source, ScheduleConfig):
+            needed.append(source)
+            source = model_of(source)
         for model in self._models_in_use:
             if not any(model is each for each in needed):
                 forget_model(model)
@@ -74,9 +76,7 @@ class Experiment(Mapping[str, Schedule]):
 
     def _kind_of(self, name: str) -> Kind | None:
         source = self._sources[name]
-        if isinstance(source, Schedule | Numbers):
-            return source.kind
-        return final_kind(source.kind, source.transforms)
+        return source.kind if isinstance(source, Numbers) else kind_of(source)
 
     def sweep(self, name: str) -> "Experiment":
         """All the combinations of one entry's sweep, or the entry itself if it has none."""

@@ -16,7 +16,7 @@ from schedreg._files.experiment import Experiment
 from schedreg._presets import pick_entry
 from schedreg._text.addresses import HUB, is_path, split_entry
 from schedreg._text.document import Document
-from schedreg._text.nodes import MAX_BYTES, MAX_VALUES
+from schedreg._text.nodes import MAX_BYTES, MAX_VALUES, CollectorPause
 from schedreg.errors import MOST_PROBLEMS_SHOWN, ConfigError, Problem, SchedregError, shorten
 
 MAX_SCHEDULES = 100_000
@@ -66,7 +66,20 @@ class Loader:
         focus: str | None = None,
     ) -> Experiment:
         """Paths start at `folder`, if any may be used. Overrides of no entry go to `focus`."""
-        written = ConfigFile(document, self.scope, stem, key)
+        with CollectorPause():
+            return self._load(
+                ConfigFile(document, self.scope, stem, key), folder, key, overrides, focus
+            )
+
+    def _load(
+        self,
+        written: ConfigFile,
+        folder: str | None,
+        key: str | None,
+        overrides: Mapping[str, Any] | None,
+        focus: str | None,
+    ) -> Experiment:
+        document = written.document
         for dotted_key, value in (overrides or {}).items():
             written.override(dotted_key, value, focus)
         # The state of one load, over which the limits count.
@@ -74,7 +87,7 @@ class Loader:
         self._own_path = document.source if key is None and folder is not None else None
         self._counted: dict[_File, None] = {root: None}
         self._size, self._values, self._listed = document.size, document.value_count, 0
-        self.betas: dict[Any, Any] = {}
+        self.models: dict[Any, Any] = {}
         self._weights: dict[Entry, int] = {}
         self._paths: dict[str, str] = {}
         self._chain = _Chain()
@@ -209,7 +222,8 @@ class _File:
         if result is None:
             with self._loader.following(self, entry, as_model=as_model):
                 try:
-                    result = self.shared(entry.parse(choice, self._scope))
+                    result = entry.parse(choice, self._scope)
+                    result = self.shared(result) if result.kind == "beta" else result
                 except ConfigError as error:
                     result = [entry.trace(each, choice) for each in error.problems]
             if result or self is self._loader._root:
@@ -299,9 +313,8 @@ class _File:
         return config
 
     def shared(self, config: ConfigT) -> ConfigT:
-        if getattr(config, "kind", None) == "beta":
-            with suppress(TypeError):  # a plugin's config need not be hashable
-                return cast(ConfigT, self._loader.betas.setdefault(config, config))
+        with suppress(TypeError):  # a plugin's config need not be hashable
+            return cast(ConfigT, self._loader.models.setdefault(config, config))
         return config
 
 

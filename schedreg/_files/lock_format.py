@@ -2,20 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from schedreg._config.base import Config
-from schedreg._config.evaluation import timesteps_caveat
-from schedreg._config.kind_bases import built_model
+from schedreg._config.kind_bases import MODEL_KEYS, built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import origin_of
-from schedreg._files.disk import MAX_READ, as_ascii
+from schedreg._files.disk import MAX_READ
 from schedreg._files.entries import count_listed
-from schedreg._numbers.kinds import Kind
+from schedreg._files.records import Record, json_lines, record_of
 from schedreg.errors import ConfigError, dotted
 from schedreg.schedule import Schedule
 
@@ -24,9 +22,6 @@ MOST_REPEATED_VALUES = 10**6
 """Past this many, format 1's copy of a model's config in every entry is too costly."""
 SUFFIX = ".lock.json"
 
-_RESULTS_START = re.compile(
-    rb'\s*\{\s*"(?:[^"\\]|\\.)*":\s*\{\s*"(?:kind":\s*"\w+",\s*"decimals|config":(?s:.*)"fingerprint)"'
-)
 _FEWEST_BYTES_A_VALUE = len("1.0, ")
 _TOO_LARGE = f"the lock would pass the limit of {MAX_READ >> 20} MB; split the file"
 
@@ -42,55 +37,23 @@ class Lock(NamedTuple):
     packages: dict[str, dict[str, dict[str, str | None]]]
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    config: dict[str, Any]
-    kind: Kind
-    decimals: int | None
-    fingerprint: str
-    values: list[float] = Field(min_length=2)
-    timesteps: list[float] | None
-
-
-class _StoredEntry(_Stored):
+class _StoredEntry(Record):
     packages: dict[str, dict[str, str | None]]
     model: str | None
 
 
 class _StoredLock(BaseModel):
-    model_config = _Stored.model_config
+    model_config = Record.model_config
 
     lock_version: int = Field(ge=1)
     ending: str
     key: str | None
     schedules: dict[str, _StoredEntry] = Field(min_length=1)
-    models: dict[str, _Stored]
+    models: dict[str, Record]
 
 
 def is_lock(content: bytes, source: str) -> bool:
     return source.endswith(SUFFIX) or bool(re.match(rb'\s*\{\s*"lock_version"', content))
-
-
-def record_of(schedule: Schedule) -> dict[str, Any]:
-    """A schedule as JSON data."""
-    return {
-        "kind": schedule.kind,
-        "decimals": schedule.decimals,
-        "fingerprint": schedule.fingerprint,
-        "config": schedule.config,
-        "values": schedule.tolist(),
-        "timesteps": schedule.timesteps.tolist() if schedule.has_timesteps else None,
-    }
-
-
-def json_lines(records: Mapping[str, Mapping[str, Any]], indent: str = "") -> str:
-    """A JSON object of records with one field a line, which keeps diffs short."""
-    blocks = []
-    for name, record in records.items():
-        fields = (f'\n{indent}    "{key}": {json.dumps(value)}' for key, value in record.items())
-        blocks.append(f"\n{indent}  {json.dumps(name)}: {{{','.join(fields)}\n{indent}  }}")
-    return f"{{{','.join(blocks)}\n{indent}}}" if blocks else "{}"
 
 
 def dump_lock(
@@ -109,14 +72,16 @@ def dump_lock(
             entry["model"] = fingerprint = built_model(model).fingerprint
             if fingerprint not in models:
                 models[fingerprint] = record_of(built_model(model))
-            if entry["config"]["model"] == (shared := models[fingerprint]["config"]):
-                entry["config"]["model"] = shared
-                repeats.append(entry)
-    version = 1
-    if sum(count_listed(entry["config"]["model"]) for entry in repeats[1:]) > MOST_REPEATED_VALUES:
-        version = 2
-        for entry in repeats:
-            entry["config"]["model"] = entry["model"]
+            key_of_model = MODEL_KEYS[config.kind]
+            if entry["config"][key_of_model] == (shared := models[fingerprint]["config"]):
+                entry["config"][key_of_model] = shared
+                repeats.append((entry, key_of_model))
+    repeated = sum(count_listed(entry["config"][own]) for entry, own in repeats[1:])
+    if repeated > MOST_REPEATED_VALUES:
+        for entry, own in repeats:
+            entry["config"][own] = entry["model"]
+    has_training = any(entry["kind"] == "training" for entry in entries.values())
+    version = 2 if has_training or repeated > MOST_REPEATED_VALUES else 1
     content = (
         f'{{\n  "lock_version": {version},\n'
         f'  "ending": {json.dumps(ending)},\n  "key": {json.dumps(key)},\n'
@@ -147,8 +112,8 @@ def parse_lock(content: bytes, source: str) -> Lock:
             if entry.model not in models:
                 raise _damaged(source, f"the model of {name} is missing")
             lock.models[name] = models[entry.model]
-            if entry.config.get("model") == entry.model:
-                entry.config["model"] = stored.models[entry.model].config
+            if entry.config.get(own := MODEL_KEYS.get(entry.kind, "")) == entry.model:
+                entry.config[own] = stored.models[entry.model].config
         lock.schedules[name] = _restore(entry, name, source, lock.models.get(name))
         lock.packages[name] = entry.packages
     return lock
@@ -158,27 +123,6 @@ def why_too_new(version: int) -> str | None:
     if version <= LOCK_VERSION:
         return None
     return f"lock format {version} is newer than this release's {LOCK_VERSION}; upgrade schedreg"
-
-
-def schedule_of(record: Any) -> Schedule:
-    """The inverse of `record_of`. A damaged record is a ValueError."""
-    return _restore(_Stored.model_validate(record), "the schedule", source="")
-
-
-def parse_results(content: bytes, source: str) -> dict[str, Schedule] | None:
-    """The schedules of our JSON output; None for any other file."""
-    if b"{" not in content[:1000] or not _RESULTS_START.match(as_ascii(content[:200_000])):
-        return None
-    try:
-        return {name: schedule_of(record) for name, record in json.loads(content).items()}
-    except (ValueError, RecursionError):
-        mend = "write it again with `schedreg build`"
-        raise ConfigError.at(source, f"these results are damaged or were edited; {mend}") from None
-
-
-def model_of(config: ScheduleConfig) -> Any:
-    """A sigma config's `model`, or None."""
-    return getattr(config, "model", None) if config.kind == "sigma" else None
 
 
 def packages_of(part: Any) -> dict[str, dict[str, str | None]]:
@@ -193,16 +137,11 @@ def packages_of(part: Any) -> dict[str, dict[str, str | None]]:
     return packages
 
 
-def _restore(stored: _Stored, name: str, source: str, model: Schedule | None = None) -> Schedule:
-    timesteps = None if stored.timesteps is None else np.array(stored.timesteps)
-    values = np.array(stored.values)
-    caveat = None if model is None else timesteps_caveat(values[:-1], model.sigmas)
-    schedule = Schedule(values, stored.kind, stored.decimals, stored.config, timesteps, caveat)
-    if schedule.fingerprint != stored.fingerprint:
-        raise _damaged(source, f"the numbers of {name} do not match their fingerprint")
-    if "type" not in stored.config:
-        raise _damaged(source, f"the config of {name} has no type")
-    return schedule
+def _restore(record: Record, name: str, source: str, model: Schedule | None = None) -> Schedule:
+    try:
+        return record.restore(model)
+    except ValueError as error:
+        raise _damaged(source, f"{name}: {error}") from None
 
 
 def _damaged(source: str, reason: str) -> ConfigError:

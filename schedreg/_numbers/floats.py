@@ -1,10 +1,13 @@
-"""NumPy without its floating-point warnings."""
+"""Arrays of floats: getting one, and computing without NumPy's warnings."""
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+
+from schedreg.errors import ConfigError
+from schedreg.maths import Array
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -21,3 +24,16 @@ def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
             return function(*arguments, **keywords)
 
     return quiet
+
+
+def as_floats(data: Any, what: str) -> Array:
+    """A new float64 array from numbers, or from an array or tensor of any type on any device."""
+    if hasattr(data, "detach"):
+        data = data.detach().cpu().double().numpy()
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind not in "bcOSU":
+            return array.astype(np.float64)
+    except (TypeError, ValueError):
+        pass
+    raise ConfigError(f"{what} must be real numbers in a list, an array or a tensor")

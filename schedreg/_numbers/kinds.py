@@ -1,4 +1,4 @@
-"""The three kinds of schedule, and the rule that each obeys."""
+"""The kinds of schedule, and the rule that each obeys."""
 
 import math
 from typing import Literal, NamedTuple
@@ -7,13 +7,14 @@ import numpy as np
 
 from schedreg.maths import Array
 
-Kind = Literal["beta", "sigma", "flow"]
-KINDS: tuple[Kind, ...] = ("beta", "sigma", "flow")
+Kind = Literal["beta", "sigma", "flow", "training"]
+KINDS: tuple[Kind, ...] = ("beta", "sigma", "flow", "training")
 FEWEST_STEPS = {"beta": 2, "sigma": 1, "flow": 1}
 RULES = {
     "beta": "betas lie between 0 and 1, and only the last may be 1",
     "sigma": "sigmas are finite and positive, and fall strictly",
     "flow": "flow levels are positive and at most 1, and fall strictly",
+    "training": "a quantile function rises, through positive sigmas or through flow levels up to 1",
 }
 
 BLOCK = 2**15
@@ -37,7 +38,7 @@ def close(levels: Array, kind: Kind) -> Array:
 
 def levels_of(values: Array, kind: Kind) -> Array:
     """The inverse of `close`."""
-    return values if kind == "beta" else values[:-1]
+    return values[:-1] if kind in ("sigma", "flow") else values
 
 
 def margin(values: Array, kind: Kind) -> float:
@@ -92,6 +93,8 @@ def gains_zero_snr(exact: Array, coarse: Array, kind: Kind) -> bool:
 
 def find_damage(exact: Array, coarse: Array, kind: Kind) -> str | None:
     """What a coarser copy of a schedule has lost that a sampler would trip over."""
+    if kind == "training":
+        return None if np.isfinite(coarse).all() else "a level overflows"
     if obeys_rule(exact, kind) and not obeys_rule(coarse, kind):
         return find_fault(coarse, kind).message
     if gains_zero_snr(exact, coarse, kind):

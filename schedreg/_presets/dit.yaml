@@ -1,7 +1,8 @@
 # DiT: 1000 linear betas, sampled at 250 of them.
 # Source: facebookresearch/DiT ed81ce2229, diffusion/__init__.py, diffusion/respace.py and sample.py
 #   (steps).
-# At step counts that put a timestep on a half, DiT's code may round it the other way.
+# `respaced` is the betas that DiT samples with, at any count (transforms.0.steps). `sample` has
+# those timesteps as sigmas, but may round a timestep that falls on a half the other way.
 schedules:
   train:
     type: linear
@@ -14,3 +15,10 @@ schedules:
     spacing: linspace
     rounding: nearest
     model: train
+  respaced:
+    type: linear
+    steps: 1000
+    beta_start: 0.0001
+    beta_end: 0.02
+    transforms:
+      - {type: respace, steps: 250, spacing: adm}

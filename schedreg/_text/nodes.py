@@ -55,15 +55,26 @@ class Node:
         return _place(source, self.event.start_mark)
 
 
+class CollectorPause:
+    """While many lasting objects are made, the collector would walk them often and free none."""
+
+    def __enter__(self) -> None:
+        self._was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if self._was_enabled:
+            gc.enable()
+
+
 def compose(content: bytes, source: str) -> tuple[Node, int]:
     """The one document in `content`, and its count of nodes. `source` names it in messages."""
     if len(content) > MAX_BYTES:
         raise ConfigError.at(source, f"larger than the limit of {MAX_BYTES >> 20} MB for a config")
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # libyaml is optional in PyYAML
-    was_collecting = gc.isenabled()
-    gc.disable()  # it would walk the growing tree again and again, and free nothing
     try:
-        documents, count = _compose(parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
+        with CollectorPause():
+            documents, count = _compose(parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
@@ -71,9 +82,6 @@ def compose(content: bytes, source: str) -> tuple[Node, int]:
     except yaml.MarkedYAMLError as error:
         place = _place(source, error.problem_mark)
         raise ConfigError.at(place, _syntax_message(error, content)) from None
-    finally:
-        if was_collecting:
-            gc.enable()
     if not documents or documents[0].text == "":
         raise ConfigError.at(source, "holds no config; write at least `type` and `steps`")
     return documents[0], count

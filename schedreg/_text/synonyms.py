@@ -31,6 +31,11 @@ _OURS = {
     "flow_shift": "`shift`, in `type: flow_linear`",
     "use_dynamic_shifting": "`transforms: [{type: resolution_shift, seq_len: ...}]`",
     "shift_terminal": "`transforms: [{type: shift_terminal, terminal: ...}]`",
+    "snr_gamma": "`weighting: {type: min_snr, gamma: ...}`",
+    "logit_mean": "`mu`, with the opposite sign,",
+    "logit_std": "`std`",
+    "mode_scale": "`scale`, in `type: train_mode`",
+    "prediction_type": "`target`, in a training type",
     "strength": "`transforms: [{type: denoise, strength: ...}]`",
 }
 

@@ -1,21 +1,30 @@
 """Schedules as text, a table, CSV, JSON or NumPy arrays."""
 
 import io
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import zip_longest
 
 import numpy as np
 
-from schedreg._files.lock_format import json_lines, record_of
+from schedreg._files.records import json_lines, record_of
 from schedreg.errors import ConfigError, printable, warn
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
 Schedules = Mapping[str, Schedule]
 
-_VIEWS = ("values", "sigmas", "alphas_cumprod", "log_snr", "timesteps")
-_HEADINGS = ("value", "sigma", "alpha_cumprod", "log_snr", "timestep")
+_HEADINGS = {
+    "values": "value",
+    "sigmas": "sigma",
+    "alphas_cumprod": "alpha_cumprod",
+    "log_snr": "log_snr",
+    "timesteps": "timestep",
+    "weights": "weight",
+    "probabilities": "probability",
+}
+_ALWAYS = ("values", "sigmas", "alphas_cumprod", "log_snr")
 _ROWS = 4096
 _LONGEST_NPZ_NAME = 2**16 - 1 - len(".npy")
 
@@ -35,11 +44,13 @@ def as_table(schedules: Schedules) -> Iterator[bytes]:
 
 
 def as_csv(schedules: Schedules) -> Iterator[bytes]:
-    yield _encode(",".join(("name", "index", *_HEADINGS)) + "\n")
+    has_training = any(schedule.kind == "training" for schedule in schedules.values())
+    shown = [view for view in _HEADINGS if has_training or view in Schedule._VIEWS]
+    yield _encode(",".join(("name", "index", *map(_HEADINGS.__getitem__, shown))) + "\n")
     for name, schedule in schedules.items():
         views, start = _views(schedule), _csv_text(name)
         for block in _blocks(schedule):
-            cells = [map(repr, views[v][block].tolist()) if v in views else () for v in _VIEWS]
+            cells = [map(repr, views[v][block].tolist()) if v in views else () for v in shown]
             rows = enumerate(zip_longest(*cells, fillvalue=""), block.start)
             yield _encode("".join(f"{start},{index},{','.join(row)}\n" for index, row in rows))
 
@@ -88,7 +99,7 @@ def _plain(values: Array) -> list[str]:
 
 def _views(schedule: Schedule) -> dict[str, Array]:
     views = {}
-    for view in _VIEWS if schedule.has_timesteps else _VIEWS[:-1]:
+    for view in dict.fromkeys([*_ALWAYS, *schedule._columns()]):
         try:
             views[view] = getattr(schedule, view)
         except ConfigError as error:
@@ -97,11 +108,12 @@ def _views(schedule: Schedule) -> dict[str, Array]:
 
 
 def _table(name: str, schedule: Schedule) -> Iterator[str]:
-    views = _views(schedule)
+    views, traits = _views(schedule), schedule._traits()
+    first_heading = ("flow" if schedule._is_flow() else "sigma") if traits else schedule.kind
     others = {
-        heading: views[view]
-        for view, heading in zip(_VIEWS[1:], _HEADINGS[1:], strict=True)
-        if view in views and heading != schedule.kind
+        _HEADINGS[view]: numbers
+        for view, numbers in views.items()
+        if _HEADINGS[view] not in ("value", first_heading)
     }
     # Cells are made twice, first for their widths, so that a long table is never held whole.
     places = max(max(map(_places, _plain(schedule.values[block]))) for block in _blocks(schedule))
@@ -111,13 +123,15 @@ def _table(name: str, schedule: Schedule) -> Iterator[str]:
         rest = ([f"{value:.6g}" for value in each[block].tolist()] for each in others.values())
         return [list(map(str, range(len(schedule))[block])), values, *rest]
 
-    headings = ["index", schedule.kind, *others]
+    headings = ["index", first_heading, *others]
     widths = list(map(len, headings))
     for block in _blocks(schedule):
         widths = [max([w, *map(len, c)]) for w, c in zip(widths, columns(block), strict=True)]
     row = "  ".join(f"{{:>{width}}}" for width in widths)
     rounding = "unrounded" if schedule.decimals is None else f"{schedule.decimals} places"
-    yield f"{name}: {schedule.steps} steps, {rounding}, fingerprint {schedule.fingerprint}\n"
+    facts = [f"{key} {value}" for key, value in traits.items() if value]
+    facts = facts or [f"{schedule.steps} steps", rounding]
+    yield f"{name}: {', '.join(facts)}, fingerprint {schedule.fingerprint}\n"
     yield row.format(*headings) + "\n"
     for block in _blocks(schedule):
         rows = zip_longest(*columns(block), fillvalue="")
@@ -139,6 +153,11 @@ def _arrays(schedules: Schedules) -> Iterator[tuple[str, Array, str]]:
         yield name, schedule.values, schedule.kind
         if schedule.has_timesteps:
             yield f"{name}.timesteps", schedule.timesteps, ""
+        if schedule.kind == "training":
+            columns = schedule._columns()
+            yield from ((f"{name}.{key}", columns[key], "") for key in list(columns)[1:])
+            rest = {key: value for key, value in record_of(schedule).items() if key not in columns}
+            yield f"{name}.record", np.array(json.dumps(rest)), ""
 
 
 def _encode(text: str) -> bytes:

@@ -66,9 +66,8 @@ def schema(arguments: Namespace) -> int:
 
 
 def _description(cls: type[Config]) -> str:
-    what = (
-        f"a {kind_of(cls)} schedule" if cls.role == "schedule" else f"a transform ({kind_of(cls)})"
-    )
+    kinds = kind_of(cls)
+    what = f"a {kinds} schedule" if cls.role == "schedule" else f"a {cls.role} ({kinds})"
     blocks = [f"{cls._type_name()}: {what}, from {origin_of(cls)}"]
     for block in filter(None, manual(cls).split("\n\n")):
         blocks.append(block if block.startswith((" ", ">>>")) else paragraph(block))
@@ -80,7 +79,8 @@ def _description(cls: type[Config]) -> str:
             lines += [paragraph(each.meaning, "      ")] if each.meaning else []
         blocks.append("\n".join(lines))
     if cls.role == "schedule":
-        blocks.append("Like every schedule, it also takes `decimals` and `transforms`.")
+        shared = (f"`{key}`" for key in ("decimals", "transforms") if key in cls.model_fields)
+        blocks.append(f"It also takes {' and '.join(shared)}.")
     return "\n\n".join(blocks)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from schedreg._files.lock_format import record_of, schedule_of
+from schedreg._files.records import record_of, schedule_of
 from schedreg.errors import ConfigError
 from schedreg.schedule import Schedule
 

@@ -145,9 +145,7 @@ class FlowLogitNormal(FlowConfig):
     logit_max: float = Field(default=9.0, description="The first level's logit.")
 
     def compute(self) -> Array:
-        from scipy.special import ndtri
-
-        logits = self.mu + self.std * ndtri(1 - ramp(self.steps, endpoint=False))
+        logits = self.mu + self.std * maths.normal_quantile(1 - ramp(self.steps, endpoint=False))
         return logistic(logits.clip(self.logit_min, self.logit_max))
 
     @model_validator(mode="after")

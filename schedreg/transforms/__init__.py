@@ -2,6 +2,7 @@
 
 from schedreg import TransformConfig, hookimpl
 from schedreg.transforms.betas import Respace, ZeroTerminalSNR
+from schedreg.transforms.bounds import Rescale, Truncate
 from schedreg.transforms.levels import Denoise, DropPenultimate, Resample, ToFlow
 from schedreg.transforms.shifts import ResolutionShift, Shift, ShiftTerminal
 
@@ -12,6 +13,8 @@ __all__ = [  # noqa: RUF022 - listings keep this order
     "ResolutionShift",
     "ShiftTerminal",
     "Denoise",
+    "Truncate",
+    "Rescale",
     "Resample",
     "DropPenultimate",
     "ToFlow",

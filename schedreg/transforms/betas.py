@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from schedreg import MAX_STEPS, Array, ConfigError, Kind, TransformConfig
 from schedreg.checks import refuse, require_one
-from schedreg.maths import betas_from, indices, log_alpha_bar, whole
+from schedreg.maths import betas_from, kept_timesteps, log_alpha_bar
 
 
 class ZeroTerminalSNR(TransformConfig):
@@ -49,10 +49,12 @@ class Respace(TransformConfig):
     """Keep some timesteps, at their original noise levels.
 
         even:  nearest(j (z-1)/(c-1)), j = 0 ... c-1, in each block of z entries
+        adm:   the same, with ties settled as in guided-diffusion and DiT
         ddim:  0, d, 2d, ...,  d = ceil(T/steps)
 
     `sections` cuts the schedule into equal blocks, the first ones longer by one if need be, and
-    keeps c entries of each. `steps: n` is one block.
+    keeps c entries of each. `steps: n` is one block. The result's `timestep_map` lists the kept
+    timesteps.
 
     Nichol and Dhariwal 2021, "Improved Denoising Diffusion Probabilistic Models".
 
@@ -69,35 +71,21 @@ class Respace(TransformConfig):
     sections: tuple[Annotated[int, Field(ge=1, le=MAX_STEPS)], ...] | None = Field(
         default=None, min_length=1, description="How many to keep of each block, instead of steps."
     )
-    spacing: Literal["even", "ddim"] = Field(default="even", description="Which ones to keep.")
+    spacing: Literal["even", "adm", "ddim"] = Field(
+        default="even", description="Which ones to keep."
+    )
 
     def apply(self, values: Array, kind: Kind) -> Array:
-        kept = self._ddim(len(values)) if self.spacing == "ddim" else self._even(len(values))
-        return betas_from(log_alpha_bar(values)[kept.astype(np.intp)])
-
-    def _even(self, size: int) -> Array:
-        counts = np.array(self.sections or [self.steps])
-        sizes = size // len(counts) + (np.arange(len(counts)) < size % len(counts))
-        if (counts > sizes).any():
-            block = (counts > sizes).argmax()
-            message = f"cannot keep {counts[block]} of {sizes[block]} betas; keep fewer"
-            raise ConfigError(message, "sections" if self.sections else "steps")
-        # For each kept entry: its block's start, size and count, and the entries kept before it.
-        start, z, c, before = (
-            column.repeat(counts)
-            for column in (sizes.cumsum() - sizes, sizes, counts, counts.cumsum() - counts)
-        )
-        j = indices(len(c)) - before
-        kept: Array = start + whole(j * (z - 1) / np.maximum(c - 1, 1), "nearest")
-        return kept
-
-    def _ddim(self, size: int) -> Array:
-        stride = math.ceil(size / (self.steps or 1))
-        kept = np.arange(0, size, stride, dtype=np.float64)
-        if len(kept) != self.steps:
+        size, counts = len(values), self.sections or (self.steps or 1,)
+        for block, count in enumerate(counts):
+            if count > (length := size // len(counts) + (block < size % len(counts))):
+                message = f"cannot keep {count} of {length} betas; keep fewer"
+                raise ConfigError(message, "sections" if self.sections else "steps")
+        kept = kept_timesteps(size, counts, self.spacing)
+        if len(kept) != sum(counts):
             message = f"no whole stride keeps {self.steps} of {size} betas"
             raise ConfigError(f"{message}; use {len(kept)}, or `spacing: even`", "steps")
-        return kept
+        return betas_from(log_alpha_bar(values)[kept])
 
     @model_validator(mode="after")
     def _counts_one_way(self) -> Any:

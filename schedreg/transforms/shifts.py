@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from schedreg import Array, ConfigError, Kind, TransformConfig
+from schedreg import Array, ConfigError, Distribution, Kind, TransformConfig
 from schedreg.checks import refuse, require_one
 from schedreg.maths import betas_from, log_alpha_bar, log_snr, time_shift
 
@@ -22,6 +22,8 @@ class Shift(TransformConfig):
         sigma:  sigma' = k sigma
         flow:   s' = k s / (1 + (k - 1) s)
 
+    In training it moves each drawn level in the same way.
+
     Hoogeboom et al. 2023, "simple diffusion"; Esser et al. 2024.
 
     >>> shift = {"type": "shift", "factor": 3}
@@ -29,7 +31,7 @@ class Shift(TransformConfig):
     [1.0, 0.9, 0.75, 0.5, 0.0]
     """
 
-    kinds = ("beta", "sigma", "flow")
+    kinds = ("beta", "sigma", "flow", "training")
     advice = "bring factor or snr_divisor nearer to 1, or mu nearer to 0"
 
     type: Literal["shift"] = "shift"
@@ -74,7 +76,7 @@ class ResolutionShift(TransformConfig):
     [1.0, 0.9045, 0.7595, 0.5128, 0.0]
     """
 
-    kinds = ("flow",)
+    kinds = ("flow", "training")
     advice = "lower seq_len, or bring base_shift and max_shift nearer to their defaults"
 
     type: Literal["resolution_shift"] = "resolution_shift"
@@ -91,6 +93,12 @@ class ResolutionShift(TransformConfig):
 
     def apply(self, values: Array, kind: Kind) -> Array:
         return time_shift(values, math.exp(self.mu(len(values))))
+
+    def reshape(self, noise: Distribution) -> Distribution:
+        if self.rule == "flux2":
+            mend = "use the shift transform with the mu that you want"
+            raise ConfigError(f"flux2 needs a step count, which training lacks; {mend}", "rule")
+        return Shift.model_construct(factor=math.exp(self.mu(steps=0))).reshape(noise)
 
     def mu(self, steps: int) -> float:
         """The logarithm of the shift for a schedule of `steps` levels."""

@@ -243,3 +243,12 @@ def test_listed_timesteps_must_suit_the_levels(changes, message):
     config = {"type": "explicit_sigmas", "values": [9, 1], "timesteps": [800, 400], "model": SD}
     with pytest.raises(schedreg.ConfigError, match=message):
         schedreg.build(config | changes)
+
+
+def test_truncate_starts_a_sampling_schedule_at_a_level():
+    whole = schedreg.build("sd15:karras")
+    late = schedreg.build(whole, transforms=[{"type": "truncate", "max": whole[5]}])
+    assert (late.tolist(), late.timesteps.tolist()) == (whole[5:], whole.timesteps[5:].tolist())
+    for bounds, message in (({"min": 1}, "always runs to 0"), ({"max": 0.01}, "below the last")):
+        with pytest.raises(schedreg.ConfigError, match=message):
+            schedreg.build(whole, transforms=[{"type": "truncate", **bounds}])

@@ -54,6 +54,8 @@ def promised_steps(config):
     listed = config.get("at_timesteps") or [value for value in config.get("values", ()) if value]
     steps = config.get("steps") or len(listed)
     for transform in config["transforms"]:
+        if transform["type"] == "truncate":
+            return pytest.approx(steps / 2, abs=steps / 2)
         if "strength" in transform:
             return pytest.approx(steps * transform["strength"], abs=1)
         steps -= transform["type"] == "drop_penultimate"
@@ -97,6 +99,8 @@ EXAMPLES = {
     "shift": [{"factor": 3}, {"mu": -1}, {"snr_divisor": 3}],
     "resolution_shift": [{"seq_len": 1024}],
     "denoise": [{"strength": 0.5}, {"keep": 3}],
+    "truncate": [{"max": 0.5}],
+    "rescale": [{"min": 0.2}],
     "resample": [{"steps": 7}],
 }
 

@@ -1,4 +1,4 @@
-"""A schedreg plugin with one schedule and one transform."""
+"""A schedreg plugin with a schedule, a transform, a training distribution and a weighting."""
 
 from itertools import pairwise
 from typing import Literal
@@ -71,11 +71,62 @@ class Blend(schedreg.TransformConfig):
         return blended
 
 
+class SplitLogNormal(schedreg.TrainingConfig):
+    """A log-normal with a spread of its own on each side of the mode, as in k-diffusion.
+
+        ln sigma = mu + std_clean z(u / 2p)             for u < p
+        ln sigma = mu - std_noisy z((1 - u) / 2(1 - p))  otherwise
+        p = std_clean / (std_clean + std_noisy)
+
+    >>> noise = schedreg.build(type="example.split_log_normal", mu=0, std_clean=1, std_noisy=3)
+    >>> noise.at([0.25]).values.tolist()
+    [1.0]
+    """
+
+    advice = "bring mu nearer to 0, and both spreads nearer to 1"
+
+    type: Literal["example.split_log_normal"] = "example.split_log_normal"
+    # The default of `levels` says what `quantile` returns. Users may still choose the other.
+    levels: Literal["sigma", "flow"] = "sigma"
+    mu: float = Field(default=-1.2, description="The mode of ln sigma.")
+    std_clean: float = Field(default=1.2, gt=0, description="The spread below the mode.")
+    std_noisy: float = Field(default=1.2, gt=0, description="The spread above it.")
+
+    def quantile(self, u: schedreg.Array) -> schedreg.Array:
+        z, p = schedreg.maths.normal_quantile, self.std_clean / (self.std_clean + self.std_noisy)
+        below, above = self.std_clean * z(u / (2 * p)), -self.std_noisy * z((1 - u) / (2 - 2 * p))
+        return np.exp(self.mu + np.where(u < p, below, above))
+
+
+class Window(schedreg.WeightingConfig):
+    """The noise's error, weighted by a bell curve over log-SNR.
+
+        W = r exp(-(ln r - centre)^2 / (2 width^2))
+
+    >>> bell = {"type": "example.window"}
+    >>> schedreg.build(type="train_cosine", target="epsilon", weighting=bell).weights_at([1.0])
+    array([1.])
+    """
+
+    type: Literal["example.window"] = "example.window"
+    centre: float = Field(default=0.0, description="The log-SNR that counts most.")
+    width: float = Field(default=4.0, gt=0, description="The bell's standard deviation.")
+
+    def weight(self, snr: schedreg.Array, target: schedreg.Target) -> schedreg.Array:
+        bell: schedreg.Array = np.exp(-0.5 * ((np.log(snr) - self.centre) / self.width) ** 2)
+        return snr * bell
+
+
 @schedreg.hookimpl
 def schedreg_schedules() -> list[type[schedreg.ScheduleConfig]]:
-    return [Knots]
+    return [Knots, SplitLogNormal]
 
 
 @schedreg.hookimpl
 def schedreg_transforms() -> list[type[schedreg.TransformConfig]]:
     return [Blend]
+
+
+@schedreg.hookimpl
+def schedreg_weightings() -> list[type[schedreg.WeightingConfig]]:
+    return [Window]

@@ -1,0 +1,129 @@
+"""The class that distributions of training noise inherit from."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from schedreg._config.evaluation import restate_failure, unsound
+from schedreg._config.kind_bases import built_model, nested_schedule
+from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
+from schedreg._numbers.distribution import LEAST_U, Distribution, Levels
+from schedreg._numbers.floats import quietly
+from schedreg._numbers.kinds import Kind
+from schedreg._numbers.targets import Space, Target
+from schedreg.errors import ConfigError
+from schedreg.maths import Array, logistic, ramp
+from schedreg.schedule import Schedule
+from schedreg.training.noise import Training
+from schedreg.training.plans import Continuous, Plan, Tabulated, Weigher
+
+_TABLE_SCHEMA = nested_schedule(
+    ScheduleConfig, ["beta", "sigma", "flow"], "give betas or sampling levels to pick from"
+)
+_PROBES = np.unique([LEAST_U, *logistic(np.linspace(-20, 20, 81)), *ramp(201)[1:-1], 1 - LEAST_U])
+_ROUNDING = 1e-12
+
+
+class TrainingConfig(ScheduleConfig):
+    """How training draws its noise levels, and weights its loss. Implement `quantile`."""
+
+    kind: ClassVar[Kind] = "training"
+    quantile_levels: ClassVar[Levels | None] = None
+    """Whether `quantile` gives sigmas or flow levels, if not as the default of `levels` says."""
+    # As class variables, these two are no longer keys.
+    steps: ClassVar[None] = None  # type: ignore[assignment, misc]
+    decimals: ClassVar[None] = None  # type: ignore[misc]
+
+    levels: Levels = Field(
+        default="flow", description="Whether drawn levels and bounds are sigmas or flow levels."
+    )
+    table: Annotated[ScheduleConfig | Schedule | None, _TABLE_SCHEMA] = Field(
+        default=None,
+        validate_default=False,
+        description="A schedule whose entries are drawn; a flow level is then a position in it.",
+    )
+    draw: Literal["independent", "stratified"] = Field(
+        default="independent", description="Stratified spreads each batch evenly."
+    )
+    target: Space | None = Field(default=None, description="The tensor whose error is squared.")
+    sigma_data: float = Field(default=0.5, gt=1e-30, description="The data's deviation, for edm.")
+    weighting: WeightingConfig | None = Field(
+        default=None, description="How the loss is weighted; if null, every weight is 1."
+    )
+
+    @abstractmethod
+    def quantile(self, u: Array) -> Array:
+        """The level below which a share u of the draws lie. It rises with u."""
+
+    def quantile_function(self) -> Callable[[Array], Array]:
+        """Called once a build. Override it to prepare what `quantile` would on every draw."""
+        return self.quantile
+
+    @quietly
+    def compute(self) -> Training:
+        noise = _checked(self, self._own_distribution).spelt(self.levels)
+        for index, transform in enumerate(self.transforms):
+            try:
+                noise = _checked(transform, transform.reshape, noise)
+            except ConfigError as error:
+                raise error.under("transforms", index) from None
+        weigher = Weigher(self.weighting, Target(self.target or "sample", self.sigma_data))
+        plan: Plan
+        if self.table is None:
+            plan = Continuous(noise, weigher)
+        else:
+            try:
+                table = built_model(self.table)
+                table.sigmas  # noqa: B018 - it raises if they overflow
+            except ConfigError as error:
+                raise error.under("table") from None
+            plan = Tabulated(noise, weigher, table)
+        traits = {"levels": plan.levels, "draw": self.draw, "target": self.target}
+        return Training(plan.columns(), traits, self, plan)
+
+    def _own_distribution(self) -> Distribution:
+        quantile = self.quantile_function()
+        kind = self.quantile_levels or type(self).model_fields["levels"].default
+        return Distribution(quantile, kind, *quantile(np.array([0.0, 1.0])))
+
+    @model_validator(mode="after")
+    def _table_target_and_weighting_agree(self) -> Any:
+        if self.weighting is not None and self.target is None:
+            choices = "sample, epsilon, v, flow or edm"
+            raise ConfigError(f"missing; a weighting needs to know the loss: {choices}", "target")
+        if self.table is not None and self.levels != "flow":
+            reason = "a draw would be read as a position in it, and not as its sigma"
+            mend = "remove it, or write `levels: flow` if you mean that"
+            raise ConfigError(f"needs flow levels, since {reason}; {mend}", "table")
+        if self.table is not None and self.weighting is not None and self.weighting.per_log_snr:
+            raise ConfigError("a `table` has no density; remove one", "weighting", "per_log_snr")
+        return self
+
+
+def _checked(
+    config: TrainingConfig | TransformConfig, make: Callable[..., Distribution], *given: Any
+) -> Distribution:
+    """Try a plugin's quantile function now, since no draw is checked."""
+    try:
+        noise = make(*given)
+        levels = noise.quantile(_PROBES.copy())
+    except (Exception, SystemExit) as error:
+        restate_failure(config, "training", error)
+    top = 1 + _ROUNDING if noise.kind == "flow" else np.inf
+    if getattr(levels, "shape", None) != _PROBES.shape or levels.dtype != np.float64:
+        fault = "it does not return a float64 array with a level for each u"
+    elif (outside := ~((levels >= 0) & (levels <= top))).any():
+        at = outside.argmax()
+        fault = f"as a {noise.kind} level, it is {levels[at]:.6g} at u = {_PROBES[at]:.6g}"
+    elif (falls := levels[1:] < levels[:-1] * (1 - _ROUNDING)).any():
+        fault = f"it falls at u = {_PROBES[1:][falls][0]:.6g}"
+    elif not levels[0] < levels[-1]:
+        fault = f"it is always {levels[0]:.6g}"
+    else:
+        # A formula need not be defined at exactly 0 and 1.
+        low = noise.low if 0 <= noise.low < levels[-1] else levels[0]
+        return noise._replace(low=low, high=noise.high if noise.high > levels[0] else levels[-1])
+    raise unsound(config, "training", fault)

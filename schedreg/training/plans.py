@@ -1,0 +1,210 @@
+"""From uniform numbers to levels and weights, with all that is fixed worked out beforehand."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+
+from schedreg._config.base import blame
+from schedreg._config.evaluation import restate_failure
+from schedreg._config.roles import WeightingConfig
+from schedreg._numbers.distribution import LEAST_U, Distribution
+from schedreg._numbers.floats import quietly
+from schedreg._numbers.kinds import BLOCK, levels_of
+from schedreg._numbers.targets import Target
+from schedreg.errors import ConfigError
+from schedreg.maths import Array, logistic, to_sigmas
+from schedreg.schedule import Schedule
+
+RECORDED_U = logistic(np.linspace(-12, 12, 100))
+"""Where a continuous distribution's numbers are taken, for comparing and locking."""
+
+_EXTREME_U = np.array([LEAST_U, 1 - LEAST_U])
+_SMALLEST, _LARGEST = 1e-37, 1e37  # a level stays positive and finite in float32 too
+_NEAR_ZERO_SNR = np.array([1e-100, 1e-140])
+
+
+class Weigher:
+    """The weight to apply to a target's squared error: scale W(r) / c(r)."""
+
+    def __init__(self, weighting: WeightingConfig | None, target: Target) -> None:
+        self._weighting, self._target = weighting, target
+        self.per_log_snr = bool(weighting and weighting.per_log_snr)
+
+    def at(self, snr: Array) -> Array:
+        if (weighting := self._weighting) is None:
+            return np.ones_like(snr)
+        if weighting.snr_max is not None:
+            snr = np.minimum(snr, weighting.snr_max)
+        scale = self._target.error_scale(snr)
+        weights = np.divide(weighting.weight(snr, self._target), scale, np.empty_like(snr))
+        return weights if weighting.scale == 1 else weights * weighting.scale
+
+    def with_limits(self, snr: Array) -> Array:
+        """Like `at`, but checked, and right at zero and infinite SNR, where W / c may be 0 / 0."""
+        if self._weighting is None:
+            return self.at(snr)
+        try:
+            weights = self.at(snr)
+            for end, approach in ((0, _NEAR_ZERO_SNR), (np.inf, 1 / _NEAR_ZERO_SNR)):
+                near, nearer = self.at(approach)
+                settles = math.isclose(near, nearer, rel_tol=1e-9)
+                weights[snr == end] = nearer if settles else 0 if nearer < near else np.inf
+        except (Exception, SystemExit) as error:
+            restate_failure(self._weighting, "training", error)
+        if (weights < 0).any():
+            raise blame(type(self._weighting), f"gave the negative weight {weights.min():.6g}")
+        return weights
+
+    def not_finite(self, weight: float, where: str) -> ConfigError:
+        assert self._weighting is not None
+        fault = f"the {self._weighting.type} weight is {weight} for {self._target.name} at {where}"
+        mend = "leave that out with the `truncate` transform, or use another `target`"
+        return ConfigError(f"{fault}, which can be drawn; {mend}", "weighting")
+
+
+class Plan(Protocol):
+    levels: str
+    """What a drawn value is: `sigma`, `flow`, or `beta` for the sigma of a table of betas."""
+
+    def pick(self, u: Array) -> Any:
+        """The levels, or the table's entries, for uniform numbers strictly between 0 and 1."""
+
+    def member(self, name: str, picks: Any, u: Array) -> Any:
+        """One member of a batch. It may be `picks` itself."""
+
+    def weights_at(self, x: Array) -> Array: ...
+
+    def columns(self) -> dict[str, Array]:
+        """The numbers that stand for it, cleanest first."""
+
+
+class Continuous:
+    def __init__(self, noise: Distribution, weigher: Weigher) -> None:
+        self.levels: str = noise.kind
+        self._noise, self._weigher = noise, weigher
+        top = 1 - LEAST_U if noise.kind == "flow" else _LARGEST
+        self._bounds = min(max(noise.low, _SMALLEST), top), max(min(noise.high, top), _SMALLEST)
+        lowest, highest = noise.quantile(_EXTREME_U.copy())
+        # Most distributions stay well inside, and their draws can skip the clipping.
+        self._may_stray = not self._bounds[0] * 1.001 < lowest < highest < self._bounds[1] / 1.001
+
+    @quietly
+    def pick(self, u: Array) -> Array:
+        levels = self._noise.quantile(u)
+        if self._may_stray:
+            return np.minimum(np.maximum(levels, self._bounds[0]), self._bounds[1])
+        return levels
+
+    @quietly
+    def member(self, name: str, picks: Array, u: Array) -> Array:
+        if name == "weights":
+            return self._per_log_snr(self._weigher.at(_snr(picks, self.levels)), picks, u)
+        return _view(name, picks, self.levels)
+
+    def weights_at(self, x: Array) -> Array:
+        _require_levels(x, self.levels)
+        weights = self._weigher.with_limits(_snr(x, self.levels))
+        if not self._weigher.per_log_snr:
+            return weights
+        low, high = self._noise.low, self._noise.high
+        if (outside := (x < low * (1 - 1e-6)) | (x > high * (1 + 1e-6))).any():
+            span = f"only levels from {low:.6g} to {high:.6g} are drawn"
+            raise ConfigError(f"{span}, so per_log_snr gives {x[outside][0]:.6g} no weight")
+        return self._per_log_snr(weights, x, self._noise.cdf(x).clip(*_EXTREME_U))
+
+    def columns(self) -> dict[str, Array]:
+        u = np.append(RECORDED_U, _EXTREME_U)
+        levels = self.pick(u.copy())
+        weights = self._per_log_snr(self._weigher.with_limits(_snr(levels, self.levels)), levels, u)
+        if not (finite := np.isfinite(weights)).all():
+            raise self._weigher.not_finite(
+                weights[~finite][0], f"the level {levels[~finite][0]:.6g}"
+            )
+        return {"values": levels[: len(RECORDED_U)], "weights": weights[: len(RECORDED_U)]}
+
+    def _per_log_snr(self, weights: Array, levels: Array, u: Array) -> Array:
+        if not self._weigher.per_log_snr:
+            return weights
+        return weights / self._noise.log_snr_density(u, levels)
+
+
+class Tabulated:
+    """A drawn flow level is a position in a table, counted from its cleanest entry."""
+
+    def __init__(self, noise: Distribution, weigher: Weigher, table: Schedule) -> None:
+        self.levels: str = table.kind
+        self._noise, self._weigher, self._size = noise, weigher, table.steps
+        if table.kind == "beta":  # its sigma at zero SNR is a stand-in, so none of these uses it
+            exact = {name: table._view(name) for name in ("alphas_cumprod", "log_snr")}
+            values, snr = table.sigmas, np.exp(exact["log_snr"])
+        else:
+            values, exact = levels_of(table.values, table.kind)[::-1].copy(), {}
+            snr = _snr(values, table.kind)
+        self._entries = {"values": values, "weights": weigher.with_limits(snr), **exact}
+        # A bound on an entry's edge must not let in its neighbour, whichever way it was rounded.
+        low, high = (round(self._size * min(end, 1), 6) for end in (noise.low, noise.high))
+        self._first = min(math.floor(low), self._size - 1)
+        self._last = max(math.ceil(high) - 1, self._first)
+
+    @quietly
+    def pick(self, u: Array) -> Any:
+        positions = self._noise.quantile(u) * self._size
+        return np.minimum(np.maximum(positions, self._first), self._last).astype(np.int64)
+
+    def member(self, name: str, picks: Any, u: Array) -> Any:
+        if name in self._entries:
+            return self._entries[name][picks]
+        if name == "timesteps" and self.levels == "beta":
+            return picks
+        with np.errstate(divide="ignore"):
+            return _view(name, self._entries["values"][picks], self.levels)
+
+    def weights_at(self, x: Array) -> Array:
+        if self.levels != "beta":
+            _require_levels(x, self.levels)
+            return self._weigher.with_limits(_snr(x, self.levels))
+        if not (known := (x == np.floor(x)) & (x >= 0) & (x < self._size)).all():
+            mend = f"give whole timesteps from 0 to {self._size - 1}"
+            raise ConfigError(f"{x[~known][0]:.6g} is no timestep of the table; {mend}")
+        return self._entries["weights"][x.astype(np.int64)]
+
+    def columns(self) -> dict[str, Array]:
+        values, weights = self._entries["values"], self._entries["weights"]
+        first, last = self.pick(_EXTREME_U.copy())
+        if not (finite := np.isfinite(weights[first : last + 1])).all():
+            at = first + finite.argmin()
+            where = f"timestep {at}" if self.levels == "beta" else f"the level {values[at]:.6g}"
+            raise self._weigher.not_finite(weights[at], where)
+        edges = np.zeros(self._size + 1)
+        edges[last + 1 :] = 1
+        for start in range(first + 1, last + 1, BLOCK):
+            block = slice(start, min(start + BLOCK, last + 1))
+            edges[block] = self._noise.cdf(np.arange(block.start, block.stop) / self._size)
+        probabilities = np.diff(np.maximum.accumulate(edges))
+        return {"values": values, "weights": weights, "probabilities": probabilities}
+
+
+def _snr(levels: Array, kind: str) -> Array:
+    amplitude = (1 - levels) / levels if kind == "flow" else np.reciprocal(levels)
+    return amplitude * amplitude
+
+
+def _view(name: str, levels: Array, kind: str) -> Array:
+    if name == "values" or (name == "sigmas" and kind != "flow"):
+        return levels
+    if name == "sigmas":
+        mend = "use `values` for the flow levels, which diffusers calls sigmas"
+        raise ConfigError(f"this batch has flow levels, so `sigmas` could mean two things; {mend}")
+    if name == "timesteps":
+        mend = "add `table`, the training betas; a flow model's are usually 1000 * values"
+        raise ConfigError(f"this batch has no whole timesteps; {mend}")
+    sigmas = to_sigmas(levels) if kind == "flow" else levels
+    view: Array = -2 * np.log(sigmas) if name == "log_snr" else 1 / (1 + sigmas * sigmas)
+    return view
+
+
+def _require_levels(x: Array, kind: str) -> None:
+    if not (valid := (x >= 0) & (x <= (1 if kind == "flow" else np.inf))).all():
+        span = "from 0 to 1" if kind == "flow" else "of 0 or more"
+        raise ConfigError(f"{x[~valid][0]:.6g} is no {kind} level; give levels {span}")
