@@ -1,1 +1,1 @@
-"""Run with `python -m benchmarks [peers] [types] [commands]` from the top of the checkout."""
+"""Run with `python -m benchmarks [PART ...]` from the top of the checkout."""

@@ -2,12 +2,12 @@ import compileall
 import os
 import platform
 import sys
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 
 import schedreg
-from benchmarks import catalogue, commands, peers
 
-PARTS = {"peers": peers.main, "types": catalogue.main, "commands": commands.main}
+PARTS = ("peers", "catalogue", "commands", "training", "features")
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
@@ -23,4 +23,4 @@ for package in ("numpy", "pydantic", "torch", "diffusers", "hydra-core"):
 print()
 for part in sys.argv[1:] or PARTS:
     print()
-    PARTS[part]()
+    import_module(f"benchmarks.{part}").main()

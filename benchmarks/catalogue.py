@@ -25,6 +25,7 @@ def parameters(name, steps):
         "shift": {"factor": 3},
         "resolution_shift": {"seq_len": 4096},
         "denoise": {"strength": 0.5},
+        "truncate": {"max": 40},
         "resample": {"steps": steps},
     }.get(name, {})
 
@@ -40,7 +41,10 @@ def builder(cls, steps):
 
 def main():
     heading("type", *(f"{steps:,} steps" for steps in SIZES))
-    for cls in [*schedreg_schedules(), *schedreg_transforms()]:
+    for cls in [
+        *schedreg_schedules(),
+        *(each for each in schedreg_transforms() if each.kinds[0] in HOSTS),
+    ]:
         times = race(*(builder(cls, steps) for steps in SIZES), rounds=5, seconds=0.01)
         host = f" on `{HOSTS[cls.kinds[0]]}`" if cls.role == "transform" else ""
         row(f"`{cls.model_fields['type'].default}`{host}", *map(duration, times))

@@ -26,7 +26,7 @@ N or T is `steps`. The index i runs from the noisiest level and t from the clean
 SHARED = {
     "Training distributions": (
         "Each gives the level at a uniform number u. s is a flow level, and z the standard\n"
-        "normal quantile function. All take [the keys of a training schedule](training.md#the-keys).",
+        "normal quantile function. All also take [the training keys](training.md#the-keys).",
         ("table", "draw", "target", "sigma_data", "weighting"),
     ),
     "Weightings": (

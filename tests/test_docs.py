@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITHOUT_EXAMPLES = ("architecture", "speed")
-NEEDS_TORCH = ("integrations",)
+NEEDS_TORCH = ("integrations", "diffusers", "training")
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ def _is_torch(rng: Any) -> bool:
 
 def _torch_uniforms(n: int, rng: Any, is_stratified: bool) -> Array:
     torch = sys.modules["torch"]
-    device = "cpu" if rng is None else rng.device
+    device = "cpu" if rng is None else rng.device  # whatever the default device is
     u = torch.rand(n, generator=rng, dtype=torch.float64, device=device)
     if is_stratified:
         u = (torch.randperm(n, generator=rng, device=device) + u) / n

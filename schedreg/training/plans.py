@@ -36,16 +36,19 @@ class Weigher:
             return np.ones_like(snr)
         if weighting.snr_max is not None:
             snr = np.minimum(snr, weighting.snr_max)
-        scale = self._target.error_scale(snr)
-        weights = np.divide(weighting.weight(snr, self._target), scale, np.empty_like(snr))
-        return weights if weighting.scale == 1 else weights * weighting.scale
+        scale = self._target.error_scale(snr)  # 1.0 for the sample
+        weights: Any = weighting.weight(snr, self._target)
+        if type(scale) is not float or type(weights) is not np.ndarray:  # either may be a constant
+            weights = np.divide(weights, scale, np.empty_like(snr))
+        scaled: Array = weights if weighting.scale == 1 else weights * weighting.scale
+        return scaled
 
     def with_limits(self, snr: Array) -> Array:
         """Like `at`, but checked, and right at zero and infinite SNR, where W / c may be 0 / 0."""
         if self._weighting is None:
             return self.at(snr)
         try:
-            weights = self.at(snr)
+            weights = np.array(self.at(snr), np.float64)
             for end, approach in ((0, _NEAR_ZERO_SNR), (np.inf, 1 / _NEAR_ZERO_SNR)):
                 near, nearer = self.at(approach)
                 settles = math.isclose(near, nearer, rel_tol=1e-9)
@@ -96,11 +99,12 @@ class Continuous:
             return np.minimum(np.maximum(levels, self._bounds[0]), self._bounds[1])
         return levels
 
-    @quietly
     def member(self, name: str, picks: Array, u: Array) -> Array:
-        if name == "weights":
-            return self._per_log_snr(self._weigher.at(_snr(picks, self.levels)), picks, u)
-        return _view(name, picks, self.levels)
+        return self._weights(picks, u) if name == "weights" else _view(name, picks, self.levels)
+
+    @quietly
+    def _weights(self, levels: Array, u: Array) -> Array:
+        return self._per_log_snr(self._weigher.at(_snr(levels, self.levels)), levels, u)
 
     def weights_at(self, x: Array) -> Array:
         _require_levels(x, self.levels)
