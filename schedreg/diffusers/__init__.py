@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from schedreg.diffusers.applying import apply, restore
-from schedreg.diffusers.importing import from_config
-from schedreg.diffusers.saved import loader_class
+from schedreg.diffusers.pipelines import apply, restore, sampler
+from schedreg.diffusers.schedulers import saved_class
+from schedreg.diffusers.sources import from_config
 
-__all__ = ["apply", "from_config", "restore"]
+__all__ = ["apply", "from_config", "restore", "sampler"]
 
 if not TYPE_CHECKING:  # which would then take any name for valid
-    __getattr__ = loader_class
+    __getattr__ = saved_class

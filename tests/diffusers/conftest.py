@@ -2,6 +2,9 @@ import sys
 
 import pytest
 
+# Helpers, which the search for doctests would import even where there is no torch.
+collect_ignore = ["gaussian.py", "stubs.py", "tiny.py"]
+
 
 @pytest.fixture(autouse=True)
 def _quiet_diffusers():

@@ -6,20 +6,17 @@ import pickle
 import numpy as np
 import pytest
 
-from schedreg import ConfigError, build
+from schedreg import ConfigError, Schedule, build
 from schedreg.diffusers import apply, from_config, restore
 from tests.support import SD, python
 
 torch = pytest.importorskip("torch")
 diffusers = pytest.importorskip("diffusers")
+tiny = pytest.importorskip("tests.diffusers.tiny")
+BETAS, scheduler, sample, noise = tiny.BETAS, tiny.scheduler, tiny.sample, tiny.noise
+run, distance = tiny.run, tiny.distance
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
-BETAS = {
-    "beta_schedule": "scaled_linear",
-    "beta_start": 0.00085,
-    "beta_end": 0.012,
-    "steps_offset": 1,
-}
 KARRAS = build(type="karras", steps=7, model=SD)
 ZERO_SNR = [{"type": "zero_terminal_snr"}]
 WITH_KARRAS = [
@@ -33,59 +30,13 @@ WITH_KARRAS = [
 ]
 
 
-def scheduler(name, **settings):
-    return getattr(diffusers, f"{name}Scheduler").from_config(BETAS | settings)
-
-
-@pytest.fixture(scope="module")
-def parts():
-    torch.manual_seed(0)
-    unet = diffusers.UNet2DConditionModel(
-        sample_size=8,
-        block_out_channels=(8, 8),
-        layers_per_block=1,
-        down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
-        up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
-        cross_attention_dim=8,
-        attention_head_dim=2,
-        norm_num_groups=2,
-    )
-    vae = diffusers.AutoencoderKL(block_out_channels=(4,), norm_num_groups=2)
-    absent = dict.fromkeys(("text_encoder", "tokenizer", "safety_checker", "feature_extractor"))
-    return {"unet": unet, "vae": vae, "requires_safety_checker": False, **absent}
-
-
-def noise(*shape):
-    return torch.randn(shape, generator=torch.manual_seed(1))
-
-
-def run(pipe, steps, **options):
-    pipe.set_progress_bar_config(disable=True)
-    options |= {"prompt_embeds": noise(1, 3, 8), "guidance_scale": 1.0, "output_type": "latent"}
-    return pipe(num_inference_steps=steps, generator=torch.manual_seed(2), **options).images
-
-
-def sample(parts, scheduler, steps=7, **options):
-    kind = (
-        "StableDiffusionImg2ImgPipeline" if options.get("strength") else "StableDiffusionPipeline"
-    )
-    pipe = getattr(diffusers, kind)(scheduler=diffusers.EulerDiscreteScheduler(**BETAS), **parts)
-    pipe.scheduler = scheduler
-    return run(pipe, steps, **options)
-
-
-def distance(a, b):
-    return ((a - b).norm() / b.norm()).item()
-
-
 @pytest.mark.parametrize("name", WITH_KARRAS)
 @pytest.mark.parametrize(("steps", "strength"), [(7, None), (20, None), (7, 0.6)])
-def test_our_karras_gives_the_native_latents(parts, name, steps, strength):
+def test_our_karras_gives_the_native_latents(name, steps, strength):
     options = {"image": noise(1, 4, 8, 8), "strength": strength} if strength else {}
-    native = sample(parts, scheduler(name, use_karras_sigmas=True), steps, **options)
+    native = sample(scheduler(name, use_karras_sigmas=True), steps, **options)
     ours, other = (
         sample(
-            parts,
             apply(scheduler(name), build(KARRAS.config, steps=steps, rho=rho)),
             steps,
             **options,
@@ -107,28 +58,11 @@ def test_our_karras_gives_the_native_latents(parts, name, steps, strength):
         ("EulerDiscrete", {"timestep_type": "continuous", "prediction_type": "v_prediction"}),
     ],
 )
-def test_an_imported_grid_gives_the_native_latents(parts, name, settings):
+def test_an_imported_grid_gives_the_native_latents(name, settings):
     native = scheduler(name, **settings)
     blank = scheduler(name, **{key: value for key, value in settings.items() if key != "sigma_max"})
     ours = apply(blank, from_config(native, 7)["sample"])
-    assert distance(sample(parts, ours), sample(parts, native)) < 1e-5
-
-
-def flux(scheduler, steps):
-    torch.manual_seed(0)
-    transformer = diffusers.FluxTransformer2DModel(
-        in_channels=4,
-        num_layers=1,
-        num_single_layers=1,
-        attention_head_dim=8,
-        num_attention_heads=1,
-        joint_attention_dim=8,
-        pooled_projection_dim=8,
-        axes_dims_rope=(2, 2, 4),
-    )
-    absent = dict.fromkeys(("vae", "text_encoder", "tokenizer", "text_encoder_2", "tokenizer_2"))
-    pipe = diffusers.FluxPipeline(scheduler=scheduler, transformer=transformer, **absent)
-    return run(pipe, steps, height=64, width=64, pooled_prompt_embeds=noise(1, 8))
+    assert distance(sample(ours), sample(native)) < 1e-5
 
 
 @pytest.mark.parametrize(
@@ -146,7 +80,11 @@ def test_flow_pipelines_match_their_native_grid_with_no_second_shift(name, setti
         if "Multi" in name
         else scheduler(name, **settings)
     )
-    schedule = from_config(native, 7, seq_len=16)["sample"]
+    schedule = from_config(tiny.flux(native), 7, seq_len=16)["sample"]
+
+    def flux(scheduler, steps):
+        return run(tiny.flux(scheduler), steps, **tiny.flux_options())
+
     expected = flux(copy.deepcopy(native), 7)
     assert distance(flux(apply(native, schedule), 7), expected) < 1e-5
     other = build(type="flow_linear", steps=7, shift=9)
@@ -159,17 +97,17 @@ def test_the_given_scheduler_is_unchanged():
     given = scheduler("DPMSolverMultistep", final_sigmas_type="sigma_min")
     before = pickle.dumps(given.config), given.sigmas.clone(), set(vars(given))
     for schedule in (KARRAS, build(type="cosine", steps=50)):
-        assert type(apply(given, schedule)) is type(given)
+        assert isinstance(apply(given, schedule), type(given))
     assert (pickle.dumps(given.config), set(vars(given))) == before[::2]
     assert given.sigmas.equal(before[1])
 
 
-def test_another_count_or_grid_is_refused(parts):
+def test_another_count_or_grid_is_refused():
     applied = apply(scheduler("EulerDiscrete"), KARRAS)
     with pytest.raises(ConfigError, match="asks for 50 steps.*num_inference_steps=7"):
-        sample(parts, applied, 50, image=noise(1, 4, 8, 8), strength=0.5)
+        sample(applied, 50, image=noise(1, 4, 8, 8), strength=0.5)
     with pytest.raises(ConfigError, match="pass no sigmas"):
-        sample(parts, applied, sigmas=KARRAS.tolist())
+        sample(applied, sigmas=KARRAS.tolist())
 
 
 def test_a_slice_runs_its_own_steps_even_if_the_scheduler_is_not_told():
@@ -217,7 +155,7 @@ def test_a_scheduler_object_is_imported_as_it_runs():
 )
 def test_flow_matching_euler_put_to_other_uses(settings):
     native = scheduler("FlowMatchEulerDiscrete", **settings)
-    applied = apply(native, from_config(native, 5, seq_len=1)["sample"])
+    applied = apply(native, from_config(native, 5, pipeline="ErnieImagePipeline")["sample"])
     for each in (native, applied):
         each.set_timesteps(sigmas=np.linspace(1, 0.2, 5))
     np.testing.assert_allclose(applied.sigmas, native.sigmas, 1e-6)
@@ -232,17 +170,17 @@ def test_zero_snr_betas_survive_a_class_swap():
     )
 
 
-def test_equal_first_timesteps_skip_no_step(parts):
+def test_equal_first_timesteps_skip_no_step():
     schedule = build(type="explicit_sigmas", values=[14.614, 14.61, 2, 0.1])
     applied = apply(scheduler("DPMSolverMultistep"), schedule)
     assert applied.timesteps[:2].tolist() == [999, 999]
-    assert sample(parts, applied, 4).isfinite().all()
+    assert sample(applied, 4).isfinite().all()
     assert applied.step_index == 4
 
 
 @pytest.mark.parametrize("name", ["EulerDiscrete", "DPMSolverMultistep"])
-def test_a_saved_pipeline_loads_with_its_schedule(parts, tmp_path, name):
-    pipe = diffusers.StableDiffusionPipeline(scheduler=scheduler(name), **parts)
+def test_a_saved_pipeline_loads_with_its_schedule(tmp_path, name):
+    pipe = diffusers.StableDiffusionPipeline(scheduler=scheduler(name), **tiny.parts())
     pipe.scheduler = apply(pipe.scheduler, build(KARRAS.config, rho=3))
     expected = run(pipe, 7)
     for _ in range(2):  # and again, from what was loaded
@@ -255,9 +193,9 @@ def test_a_saved_pipeline_loads_with_its_schedule(parts, tmp_path, name):
     assert imported["sample"] == build(KARRAS.config, rho=3)
 
 
-def test_without_schedreg_a_saved_pipeline_stops_and_does_not_run_other_steps(parts, tmp_path):
+def test_without_schedreg_a_saved_pipeline_stops_and_does_not_run_other_steps(tmp_path):
     applied = apply(scheduler("EulerDiscrete"), KARRAS)
-    diffusers.DDPMPipeline(unet=parts["unet"], scheduler=applied).save_pretrained(tmp_path)
+    diffusers.DDPMPipeline(unet=tiny.parts()["unet"], scheduler=applied).save_pretrained(tmp_path)
     code = f"import diffusers; diffusers.DDPMPipeline.from_pretrained({str(tmp_path)!r})"
     assert "import schedreg.diffusers before" in python("-c", code).err
 
@@ -277,7 +215,8 @@ def test_copies_keep_the_schedule_and_a_class_swap_restores_it():
 @pytest.mark.parametrize("transforms", [[], ZERO_SNR])
 def test_betas_are_taken_as_they_are_and_survive_saving(tmp_path, name, transforms):
     betas = build(type="linear", steps=500, transforms=transforms)
-    apply(scheduler(name, rescale_betas_zero_snr=True), betas).save_pretrained(tmp_path)
+    given = scheduler(name, rescale_betas_zero_snr=True, prediction_type="v_prediction")
+    apply(given, betas).save_pretrained(tmp_path)
     loaded = type(scheduler(name)).from_pretrained(tmp_path)
     assert loaded.config.num_train_timesteps == 500
     np.testing.assert_allclose(loaded.alphas_cumprod, betas.alphas_cumprod, rtol=1e-4, atol=1e-7)
@@ -294,22 +233,217 @@ def test_new_betas_keep_applied_levels():
     )  # diffusers' table is float32
 
 
-FLOW = build(type="flow_linear", steps=4)
+FLOW = build(type="flow_linear", steps=4, shift=5)
+AS_FLOW = {"use_flow_sigmas": True, "prediction_type": "flow_prediction"}
+# They neither fall throughout nor differ, as a search may leave them.
+TOLD = [901.25, 901.25, 310.5, 322.75]
+FITTED = build(type="explicit_sigmas", values=[12, 5, 1.2, 0.4], timesteps=TOLD, model=SD)
+
+
+def test_the_network_of_cogview4_gets_each_level_with_its_shift_undone():
+    native = diffusers.FlowMatchEulerDiscreteScheduler(
+        use_dynamic_shifting=True, time_shift_type="linear", base_shift=0.25, max_shift=0.75
+    )
+    applied = apply(native, from_config(native, 4, 1024, pipeline="CogView4Pipeline")["sample"])
+    grid = np.array([1000.0, 667, 334, 1])
+    for each in (native, applied):
+        each.set_timesteps(timesteps=grid, sigmas=grid / 1000, mu=0.25 + 0.75 * 2)
+    assert applied.timesteps.tolist() == grid.tolist()
+    np.testing.assert_allclose(applied.sigmas, native.sigmas, 1e-6)
+
+
+def test_cosmos_2_starts_and_ends_where_the_schedule_does():
+    cosmos = {"sigma_min": 0.002, "sigma_max": 80.0, "final_sigmas_type": "sigma_min"}
+    native = scheduler("FlowMatchEulerDiscrete", use_karras_sigmas=True, **cosmos)
+    applied = apply(native, build(type="karras", steps=5, sigma_min=0.05, sigma_max=40))
+    absent = dict.fromkeys(("text_encoder", "tokenizer", "transformer", "vae"))
+    pipe = diffusers.Cosmos2TextToImagePipeline(scheduler=applied, safety_checker=native, **absent)
+    assert applied.config.sigma_max == 80
+    applied.set_timesteps(sigmas=torch.linspace(0, 1, 5))
+    first = pipe.prepare_latents(1, 1, dtype=torch.float32, latents=torch.ones(1))
+    assert (first.item(), applied.config.final_sigmas_type, applied.sigmas[-1]) == (40, "zero", 0)
+
+
+def test_a_grid_that_starts_part_way_needs_a_schedule_that_does():
+    flow, grid = scheduler("FlowMatchEulerDiscrete"), [0.6, 0.9, 0.3, 0.15]
+    with pytest.raises(ConfigError, match="starts at the level 0.6,"):
+        apply(flow, FLOW).set_timesteps(sigmas=grid)
+    for schedule, sent in ((build(FLOW.config, start=0.6, shift=1), grid), (FLOW, [0.999] * 4)):
+        applied = apply(flow, schedule)
+        applied.set_timesteps(sigmas=sent)
+        assert applied.sigmas.equal(schedule.to_torch())
+
+
+@pytest.mark.parametrize("model", [SD, None])
+def test_a_level_of_the_table_has_a_whole_timestep(model):
+    native = scheduler("EulerDiscrete", timestep_spacing="leading")
+    levels = from_config(native, 30)["sample"].tolist()
+    applied = apply(native, build(type="explicit_sigmas", values=levels, model=model))
+    assert applied.timesteps.tolist() == list(range(958, 0, -33))
+    free_init = apply(native, build(KARRAS.config, steps=6, rho=4))
+    noisy = free_init.add_noise(torch.zeros(1), torch.ones(1), torch.tensor([999]))
+    assert (free_init.timesteps[0], noisy.item()) == (999, pytest.approx(14.614641))
+
+
+def test_deis_ends_flow_levels_at_a_thousandth():
+    applied = apply(scheduler("DEISMultistep", **AS_FLOW), FLOW)
+    assert applied.sigmas[-2:].tolist() == pytest.approx([0.625, 0.001])
+
+
+def test_mochi_holds_one_less_each_level():
+    applied = apply(scheduler("FlowMatchEulerDiscrete", invert_sigmas=True), FLOW)
+    applied.set_timesteps(sigmas=[1, 0.9875, 0.975, 0.725])
+    assert applied.sigmas.tolist() == pytest.approx([0, 0.0625, 1 / 6, 0.375, 1])
+    assert applied.timesteps.tolist() == pytest.approx([0, 62.5, 1000 / 6, 375])
+
+
+def test_bria_can_scale_its_input():
+    applied, latents = apply(scheduler("FlowMatchEulerDiscrete"), FLOW), noise(2)
+    assert applied.scale_model_input(latents, applied.timesteps[0]) is latents
+
+
+@pytest.mark.parametrize("options", [{}, {"strength": 0.6}])
+def test_ddim_steps_between_uneven_timesteps_as_first_order_dpm_solver_does(options):
+    options = options and options | {"image": noise(1, 4, 8, 8)}
+    ddim = apply(scheduler("DDIM", clip_sample=False), build(KARRAS.config, rho=4))
+    entries = build(type="explicit_sigmas", at_timesteps=ddim.timesteps.tolist(), model=SD)
+    assert np.abs(entries.timesteps - build(KARRAS.config, rho=4).timesteps).max() <= 0.5
+    solver = apply(scheduler("DPMSolverMultistep", solver_order=1), entries)
+    assert distance(sample(ddim, **options), sample(solver, **options)) < 1e-5
+
+
+def test_ddim_still_takes_eta_and_the_generator():
+    native = scheduler("DDIM", clip_sample=False, set_alpha_to_one=False)
+    applied = apply(native, from_config(native, 5)["sample"])
+    assert distance(sample(applied, 5, eta=0.7), sample(native, 5, eta=0.7)) < 1e-5
+    assert distance(sample(applied, 5, eta=0.7), sample(native, 5)) > 0.01
+
+
+def by_hand(steps_from, x):
+    """Euler's steps through FITTED, in Stable Diffusion's scaling."""
+    unet, sigmas = tiny.parts()["unet"], FITTED.tolist()
+    for now, following, told in list(zip(sigmas, sigmas[1:], TOLD, strict=False))[steps_from:]:
+        x = x + (following - now) * unet(x / (1 + now**2) ** 0.5, told, noise(1, 3, 8)).sample
+    return x
+
+
+FIRST_ORDER = {"solver_order": 1, "clip_sample": False, "timestep_spacing": "leading"}
+
+
+@pytest.mark.parametrize(
+    "name", ["EulerDiscrete", "DDIM", "DPMSolverMultistep", "DPMSolverSinglestep"]
+)
+@pytest.mark.parametrize("model", [SD, None])
+def test_the_solver_steps_by_the_levels_whatever_the_network_is_told(name, model):
+    applied = apply(scheduler(name, **FIRST_ORDER), build(FITTED.config, model=model))
+    start = noise(1, 4, 8, 8)
+    assert distance(sample(applied, 4, latents=start), by_hand(0, start * 145**0.5)) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["EulerDiscrete", "DDIM", "DPMSolverMultistep"])
+def test_image_to_image_starts_at_the_second_of_equal_timesteps(name):
+    image, added = noise(1, 4, 8, 8), torch.randn(1, 4, 8, 8, generator=torch.manual_seed(2))
+    latents = sample(apply(scheduler(name, **FIRST_ORDER), FITTED), 4, image=image, strength=0.75)
+    assert distance(latents, by_hand(1, image + 5 * added)) < 1e-5
+
+
+@pytest.mark.parametrize("name", [*WITH_KARRAS, "EulerAncestralDiscrete", "DDIM"])
+def test_the_network_gets_listed_timesteps_as_they_are(name):
+    with tiny.timesteps_told(tiny.parts()["unet"]) as told:
+        assert sample(apply(scheduler(name), FITTED), 4).isfinite().all()
+    assert told == (np.repeat(TOLD, 2)[1:].tolist() if name.startswith("Heun") else TOLD)
+
+
+def test_listed_timesteps_survive_saving_and_importing(tmp_path):
+    applied = apply(scheduler("UniPCMultistep"), FITTED)
+    applied.save_pretrained(tmp_path)
+    assert type(applied).from_pretrained(tmp_path).timesteps.tolist() == TOLD
+    assert from_config(tmp_path)["sample"].timesteps.tolist() == TOLD
+
+
+def test_a_pipeline_gets_a_new_scheduler_and_is_returned():
+    pipe = tiny.unconditional(scheduler("DPMSolverMultistep"))
+    assert apply(pipe, KARRAS) is pipe
+    assert pipe.scheduler.sigmas.equal(KARRAS.to_torch())
+    assert pipe.config["scheduler"] == ("schedreg.diffusers", "DPMSolverMultistepScheduler")
+
+
+def test_a_combined_pipeline_passes_the_scheduler_to_its_stages():
+    absent = dict.fromkeys(("vae", "text_encoder", "tokenizer", "text_encoder_2", "tokenizer_2"))
+    flow = scheduler("FlowMatchEulerDiscrete")
+    pipe = apply(diffusers.VisualClozePipeline(scheduler=flow, transformer=None, **absent), FLOW)
+    assert pipe.generation_pipe.scheduler is pipe.upsampling_pipe.scheduler is pipe.scheduler
+    assert pipe.scheduler.sigmas.equal(FLOW.to_torch())
+
+
+@pytest.mark.parametrize("name", ["EulerDiscrete", "HeunDiscrete", "EDMEuler"])
+def test_a_pipeline_that_does_not_scale_refuses_classes_that_need_it(name):
+    pipe = tiny.unconditional(given := scheduler(name))
+    with pytest.raises(ConfigError, match="scale_model_input.*DPMSolverMultistepScheduler"):
+        apply(pipe, KARRAS)
+    assert pipe.scheduler is given
+
+
+def test_an_older_unipc_is_imported_with_the_grid_that_it_runs(monkeypatch):
+    solver = scheduler("UniPCMultistep", flow_shift=3.0, **AS_FLOW)
+    monkeypatch.setattr(diffusers, "__version__", "0.35.2")
+    assert from_config(solver, 20)["sample"][-2] == pytest.approx(0.13623966)
+
+
+def test_a_setting_that_an_older_diffusers_lacks_is_not_needed():
+    solver = scheduler("DPMSolverMultistep")
+    applied = apply(solver, KARRAS)
+    kept = {key: value for key, value in applied.config.items() if key != "use_dynamic_shifting"}
+    applied._internal_dict = type(applied.config)(kept)
+    applied.set_timesteps(7)
+    assert applied.sigmas.equal(KARRAS.to_torch())
+
+
+TRAILING, ZERO = {"timestep_spacing": "trailing"}, build(SD, transforms=ZERO_SNR)
+ENDS_EARLY = build(type="timestep_spacing", steps=10, spacing="trailing", model=SD)
+BOTH_FLAGS = 'use_flow_sigmas=True and prediction_type="flow_prediction"'
 
 
 @pytest.mark.parametrize(
     ("name", "settings", "schedule", "message"),
     [
-        ("DDIM", {}, KARRAS, "picks its own timesteps.*solver_order=1"),
+        ("PNDM", {}, KARRAS, "picks its own timesteps.*DDIMScheduler"),
+        ("DDIM", {}, build(KARRAS.config, steps=60), "two levels would merge at timestep"),
+        ("DDIM", TRAILING, ZERO, 'prediction_type="v_prediction"'),
+        ("DDPM", TRAILING, ZERO, 'prediction_type="v_prediction"'),
+        ("DDIM", {"timestep_spacing": "linspace"}, ZERO, "prediction_type"),
+        ("DDIM", {"rescale_betas_zero_snr": True}, build(KARRAS.config, model=ZERO), "zero SNR"),
+        ("LCM", {}, ZERO, "prediction_type"),
+        ("PNDM", TRAILING | {"prediction_type": "v_prediction"}, ZERO, "zero SNR"),
+        ("PNDM", TRAILING, build(type="cosine", steps=1000), "little signal"),
+        ("DDPM", {"variance_type": "fixed_large"}, ENDS_EARLY, "adds noise after its last step"),
+        ("DDPM", {"variance_type": "fixed_large_log"}, build(SD), "NaN.*variance_type"),
+        ("DPMSolverMultistep", {}, FLOW, BOTH_FLAGS),
+        ("DPMSolverMultistep", {"use_flow_sigmas": True}, FLOW, BOTH_FLAGS),
+        ("DPMSolverMultistep", {"prediction_type": "flow_prediction"}, FLOW, BOTH_FLAGS),
+        ("UniPCMultistep", {"prediction_type": "flow_prediction"}, KARRAS, BOTH_FLAGS),
+        ("UniPCMultistep", {"lower_order_final": False, "solver_order": 3}, KARRAS, "lower_order"),
+        ("UniPCMultistep", {"predict_x0": False}, build(SD), "NaN.*predict_x0"),
+        ("RePaint", {}, build(SD), "takes no list of betas"),
+        ("DDPM", {}, FITTED, "cannot tell its network other timesteps"),
+        ("EDMEuler", {}, FITTED, "cannot tell its network other timesteps"),
+        ("EulerDiscrete", {"beta_schedule": "linear"}, FITTED, "not this scheduler's betas"),
+        (
+            "EulerDiscrete",
+            {},
+            build(FITTED.config, model=None, timesteps=[1200] * 4),
+            "at most 999",
+        ),
+        ("EulerDiscrete", {}, Schedule(np.ones(2), "training", None, {}), "a training schedule"),
         ("DDPM", {}, KARRAS, "table's own entries"),
-        ("KDPM2Discrete", {}, KARRAS, "not supported"),
+        ("KDPM2Discrete", {}, KARRAS, "picks its own timesteps"),
+        ("DDPMWuerstchen", {}, KARRAS, "not supported"),
         ("EulerDiscrete", {}, FLOW, "runs sigma schedules, not flow"),
         ("FlowMatchEulerDiscrete", {}, KARRAS, "to_flow"),
         ("FlowMatchEulerDiscrete", {}, build(SD), "has no betas"),
-        ("FlowMatchEulerDiscrete", {"invert_sigmas": True}, FLOW, "invert_sigmas"),
         ("EulerDiscrete", {}, build(type="karras", steps=5), "outside the model's table"),
         ("EulerDiscrete", {"beta_schedule": "linear"}, KARRAS, "not this scheduler's betas"),
-        ("UniPCMultistep", {"solver_type": "bh1"}, KARRAS, "gives NaN"),
+        ("UniPCMultistep", {"solver_type": "bh1"}, KARRAS, "gives NaN.*solver_type"),
         (
             "DPMSolverMultistep",
             {"algorithm_type": "dpmsolver", "final_sigmas_type": "sigma_min"},

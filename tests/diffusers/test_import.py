@@ -36,10 +36,10 @@ def test_the_command_and_the_function_give_recorded_numbers(
 ):
     config = {"_class_name": name, "_diffusers_version": "0.30.0", "clip_sample": False, **settings}
     path = write(json.dumps(config), "scheduler_config.json")
-    status, text, _ = cli("import", path, "--steps", steps)
+    status, text, _ = cli("import", path, "--steps", steps, "--pipeline", "none")
     assert (status, len(text.splitlines()) < 25) == (0, True)
-    imported = from_config(config, steps)
-    assert schedreg.loads(text) == from_config(path, steps) == imported
+    imported = from_config(config, steps, pipeline="none")
+    assert schedreg.loads(text) == from_config(path, steps, pipeline="none") == imported
     expected = REFERENCE[case] | {"rtol": max(REFERENCE[case]["rtol"], 1e-5)}
     assert_matches(imported[part], expected)
 
@@ -47,8 +47,8 @@ def test_the_command_and_the_function_give_recorded_numbers(
 def test_flux_needs_and_uses_the_sequence_length():
     config = {"_class_name": FLOW, "shift": 3.0, "use_dynamic_shifting": True}
     with pytest.raises(ConfigError, match="--seq-len"):
-        from_config(config, 28)
-    experiment = from_config(config, 28, seq_len=1024)
+        from_config(config, 28, pipeline="FluxPipeline")
+    experiment = from_config(config, 28, seq_len=1024, pipeline="FluxPipeline")
     assert list(experiment) == ["sample"]
     assert_matches(experiment["sample"], REFERENCE["resolution_shift/flux-pipeline-1"])
 
@@ -76,7 +76,9 @@ def test_the_output_says_what_it_leaves_out(cli, write, name, settings, steps, r
     [
         ("DDPMWuerstchenScheduler", {}, "_class_name: 'DDPMWuerstchenScheduler' is not supported"),
         (None, {}, "_class_name: missing"),
-        (FLOW, {"invert_sigmas": True}, "invert_sigmas"),
+        ("DDIMSchedular", {}, "_class_name: .*did you mean DDIMScheduler"),
+        (EULER, {"timesteps": 500}, "timesteps: .*num_train_timesteps"),
+        (EULER, {"schedule": "cosine"}, "schedule: .*beta_schedule"),
         (EULER, {"interpolation_type": "log_linear"}, "interpolation_type"),
         (EULER, {"beta_schedule": "sigmoid"}, "beta_schedule"),
         (EULER, {"timestep_spacing": "trailng"}, "timestep_spacing.*did you mean trailing"),
@@ -106,7 +108,9 @@ def test_what_cannot_be_expressed_is_refused_by_name(write, name, settings, culp
     ],
 )
 def test_one_step_starts_at_the_top(name, settings, first):
-    assert from_config({"_class_name": name, **settings}, 1)["sample"] == pytest.approx([first, 0])
+    assert from_config({"_class_name": name, **settings}, 1, pipeline="none")[
+        "sample"
+    ] == pytest.approx([first, 0])
 
 
 @pytest.mark.parametrize("steps", [0, True, 2.5, 10**9])
@@ -125,3 +129,61 @@ def test_a_scheduler_inside_a_hydra_config(cli, write):
 def test_a_damaged_carried_schedule(carried):
     with pytest.raises(ConfigError, match="is damaged; apply it again"):
         from_config({"_class_name": EULER, "schedreg": carried}, 5)
+
+
+def test_without_steps_only_the_betas_come_back(cli, write):
+    path = write(json.dumps({"_class_name": "PNDMScheduler", **SD}), "sd15.json")
+    for imported in (from_config(path), schedreg.loads(cli("import", path).out)):
+        assert list(imported) == ["train"]
+        assert imported["train"].sigmas[-1] == pytest.approx(14.614641)
+    with pytest.raises(ConfigError, match="no training betas here; give steps"):
+        from_config({"_class_name": FLOW})
+
+
+LATENT, DDPM, COSINE = (0.00085, 0.012), (1e-4, 0.02), (4.128422e-5, 0.999)
+
+
+@pytest.mark.parametrize(
+    ("name", "ends"),
+    [
+        *((name, LATENT) for name in ("KDPM2Discrete", "KDPM2AncestralDiscrete", "DPMSolverSDE")),
+        *((name, DDPM) for name in ("SASolver", "RePaint", "DDIMParallel", "DDPMParallel")),
+        *((name, DDPM) for name in ("DDIMInverse", "DPMSolverMultistepInverse")),
+        ("UnCLIP", COSINE),
+    ],
+)
+@pytest.mark.parametrize("steps", [None, 10])
+def test_every_class_with_betas_gives_its_default_ones(name, ends, steps):
+    train = from_config({"_class_name": f"{name}Scheduler"}, steps)["train"]
+    assert (len(train), train[0], train[-1]) == pytest.approx((1000, *ends))
+
+
+def test_an_omegaconf_node_is_resolved():
+    omegaconf = pytest.importorskip("omegaconf")
+    node = {"_target_": "diffusers.DDIMScheduler", "num_train_timesteps": "${size}"}
+    config = omegaconf.OmegaConf.create({"size": 100, "noise": node})
+    assert len(from_config(config.noise)["train"]) == 100
+
+
+def test_a_given_class_wins_and_brings_its_own_defaults():
+    config = {"_class_name": "PNDMScheduler", **SD}
+    assert from_config(config, 4)["sample"].timesteps.tolist() == [750, 500, 250, 0]
+    swapped = from_config(config, 4, scheduler=EULER)
+    assert swapped["sample"].timesteps.tolist() == [999, 666, 333, 0]
+    assert "written for PNDMScheduler" in swapped.notes[0]
+    with pytest.raises(ConfigError, match="^scheduler: 'Euler' is not supported"):
+        from_config(config, 4, scheduler="Euler")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ({"_target_": "monai.networks.schedulers.DDPMScheduler"}, "MONAI's class"),
+        ({"num_diffusion_timesteps": 500, "beta_schedule": "linear"}, "is no setting of diffusers"),
+        ({"_class_name": "FluxPipeline"}, "pass the pipeline, or its folder"),
+        ([1, 2], "expected a scheduler's config"),
+    ],
+)
+def test_other_things_are_never_read_as_a_scheduler(source, message):
+    with pytest.raises(ConfigError, match=message):
+        from_config(source, 4, scheduler="DDPMScheduler")

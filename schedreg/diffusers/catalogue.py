@@ -1,0 +1,465 @@
+"""What diffusers 0.44 does with a config: its settings, and a row for each class and pipeline."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from schedreg._config.roles import MAX_STEPS
+from schedreg._files.imported import Data, ToolSettings
+from schedreg.errors import ConfigError, listing, shorten
+
+# ---- Settings
+
+_YAML_INFINITY = BeforeValidator(lambda value: -math.inf if value == "-.inf" else value)
+
+
+class Settings(ToolSettings):
+    """The defaults are those of most classes, and change nothing in a class without the setting."""
+
+    num_train_timesteps: int = Field(default=1000, ge=1, le=MAX_STEPS)
+    beta_start: float = 1e-4
+    beta_end: float = 0.02
+    beta_schedule: str = "linear"
+    trained_betas: list[float] | None = None
+    rescale_betas_zero_snr: bool = False
+    snr_shift_scale: float = Field(default=1.0, gt=0)
+
+    timestep_spacing: Literal["linspace", "leading", "trailing"] = "linspace"
+    steps_offset: int = 0
+    original_inference_steps: int = Field(default=50, ge=1, le=MAX_STEPS)
+    lambda_min_clipped: Annotated[
+        float, Field(le=100, allow_inf_nan=True), _YAML_INFINITY
+    ] = -math.inf
+    interpolation_type: Literal["linear", "log_linear"] = "linear"
+    timestep_type: Literal["discrete", "continuous"] = "discrete"
+    prediction_type: str = "epsilon"
+    final_sigmas_type: Literal["zero", "sigma_min"] = "zero"
+
+    use_karras_sigmas: bool = False
+    use_exponential_sigmas: bool = False
+    use_beta_sigmas: bool = False
+    use_lu_lambdas: bool = False
+    sigma_min: float | None = Field(default=None, gt=0)
+    sigma_max: float | None = Field(default=None, gt=0)
+    sigma_schedule: Literal["karras", "exponential"] = "karras"
+    rho: float = 7.0
+
+    use_flow_sigmas: bool = False
+    flow_shift: float = Field(default=1.0, gt=0)
+    shift: float = Field(default=1.0, gt=0)
+    shift_terminal: float | None = None
+    invert_sigmas: bool = False
+    use_dynamic_shifting: bool = False
+    time_shift_type: Literal["exponential", "linear"] = "exponential"
+    base_image_seq_len: int = Field(default=256, ge=0)
+    max_image_seq_len: int = 4096
+    base_shift: float = 0.5
+    max_shift: float = 1.15
+
+    @property
+    def conversion(self) -> str | None:
+        """Our type for the curve that replaces the class's own grid, if one does."""
+        if self.use_karras_sigmas:
+            return "karras"
+        if self.use_exponential_sigmas or self.use_lu_lambdas:
+            return "exponential"
+        return "beta_quantile" if self.use_beta_sigmas else None
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether Euler hands its network ln(sigma) / 4 and no index into a table."""
+        return self.timestep_type == "continuous" and self.prediction_type == "v_prediction"
+
+
+# Settings that steer a solver and leave its levels alone.
+INERT = frozenset(
+    """
+    algorithm_type clip_denoised clip_sample clip_sample_range corrector_order disable_corrector
+    dynamic_thresholding_ratio eta euler_at_final lower_order_final noise_sampler_seed
+    predict_epsilon predict_x0 predictor_order sample_max_value scale_factors set_alpha_to_one
+    set_alpha_to_zero sigma_data skip_prk_steps solver_order solver_p solver_type
+    stochastic_sampling tau_func tensor_format thresholding timestep_scaling upscale_mode
+    variance_type
+    """.split()  # noqa: SIM905
+)
+
+_BETAS = {"num_train_timesteps", "beta_start", "beta_end", "beta_schedule", "trained_betas"}
+_ZERO_SNR = {"rescale_betas_zero_snr"}
+_SPACING = {"timestep_spacing", "steps_offset"}
+_CONVERSIONS = ("use_karras_sigmas", "use_exponential_sigmas", "use_beta_sigmas")
+_BOUNDS = {"sigma_min", "sigma_max"}
+_LINE = {"base_image_seq_len", "max_image_seq_len", "base_shift", "max_shift"}
+_DYNAMIC_SHIFT = _LINE | {"use_dynamic_shifting", "time_shift_type"}
+_CONVERTING = _BOUNDS.union(_CONVERSIONS)
+_FLOW_MODE = {"use_flow_sigmas", "flow_shift"}
+_SOLVER = _BETAS | _CONVERTING | _DYNAMIC_SHIFT | _FLOW_MODE
+_ENDING = {"final_sigmas_type"}
+
+READ_UNDECLARED = _BOUNDS | _LINE
+"""Conversions and pipelines read these from the config even where the class has no such setting."""
+
+
+def read_settings(config: Data, name: str, defaults: Mapping[str, Any] | None = None) -> Settings:
+    """A config as the class `name` reads it."""
+    rules = CLASSES[name]
+    given = {
+        key: value
+        for key, value in config.items()
+        if key in rules.reads and not (value is None and _may_be_null(key, config))
+    }
+    settings = Settings.of({**rules.defaults, **(defaults or {}), **given}, name)
+    if len(chosen := [flag for flag in _CONVERSIONS if getattr(settings, flag)]) > 1:
+        raise ConfigError(f"cannot be true along with {chosen[0]}; choose one", chosen[1])
+    return settings
+
+
+def _may_be_null(key: str, config: Data) -> bool:
+    """Whether diffusers would read a null here as false, or never read it."""
+    if key in ("beta_start", "beta_end"):
+        return bool(config.get("trained_betas")) or "cos" in str(config.get("beta_schedule"))
+    if key in _DYNAMIC_SHIFT:
+        return not config.get("use_dynamic_shifting")
+    if key == "flow_shift":
+        return not config.get("use_flow_sigmas")
+    return Settings.model_fields[key].annotation is bool
+
+
+# ---- Scheduler classes
+
+
+@dataclass(frozen=True)
+class ClassRules:
+    family: Literal["discrete", "lcm", "euler", "solver", "edm", "flow"]
+    """How it steps.
+
+    discrete: through whole timesteps. lcm: likewise, on a coarser grid. euler: through sigmas at
+    fractional timesteps; a conversion keeps the grid's ends. solver: through N + 1 whole timesteps
+    less the lowest; a conversion spans the table. edm and flow: without a table.
+    """
+    reads: set[str]
+    """The settings that change its numbers. Any others are left over from other classes."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    own_betas: tuple[str, ...] = ()
+    """The values of `beta_schedule` that it has beyond the usual three."""
+    levels_by: Literal["sigmas", "timesteps", "step"] | None = None
+    """How it is given our levels, if it can be: as its `sigmas`, as a list of timesteps, or one
+    pair to each call of `step`."""
+    takes_betas: bool = True
+    takes_grid: bool = False
+    """Whether a pipeline can pass it flow levels in place of its own grid."""
+    doubles: bool = False
+    """Whether it lists every level but the first twice."""
+    reaches_zero: bool = True
+    flow_from_one: bool = False
+    """Whether a solver's flow grid runs from 1 to 1/T, not from 1 - 1/T to 0."""
+    karras_has_bounds: bool = True
+    note: str | None = None
+    no_sample: str | None = None
+    """Why its timesteps are no sampling schedule, if they are not."""
+
+
+LOG_SIGMA_NOTE = "The network's timestep for a level is ln(sigma) / 4."
+_REPEATS = "a solver's repeats are no part of a schedule."
+_RISES = "This class runs from the image to noise, so there is no `sample`."
+_LATENT_BETAS = {"beta_start": 0.00085, "beta_end": 0.012}
+_COSINE = {"beta_schedule": "squaredcos_cap_v2"}
+
+_DDIM = ClassRules("discrete", _BETAS | _ZERO_SNR | _SPACING, {"timestep_spacing": "leading"})
+_DDPM = replace(_DDIM, own_betas=("sigmoid", "laplace"))
+_COGVIDEOX = ClassRules(
+    "discrete",
+    _DDIM.reads | {"snr_shift_scale"},
+    {**_DDIM.defaults, **_LATENT_BETAS, "beta_schedule": "scaled_linear", "snr_shift_scale": 3.0},
+)
+_LCM = ClassRules(
+    "lcm",
+    _BETAS | _ZERO_SNR | {"original_inference_steps"},
+    {**_LATENT_BETAS, "beta_schedule": "scaled_linear"},
+)
+_MIDPOINT = ClassRules(
+    "euler",
+    _BETAS | _SPACING | _CONVERTING,
+    _LATENT_BETAS,
+    note="This solver also visits a point within each step, which is no part of a schedule.",
+)
+_SA_SOLVER = ClassRules(
+    "solver", _MIDPOINT.reads | _FLOW_MODE | {"lambda_min_clipped"}, reaches_zero=False
+)
+_EDM = ClassRules(
+    "edm",
+    _ENDING | _BOUNDS | {"sigma_schedule", "rho"},
+    {"sigma_min": 0.002, "sigma_max": 80.0},
+    levels_by="sigmas",
+    note=LOG_SIGMA_NOTE,
+)
+_FLOW = ClassRules(
+    "flow",
+    _CONVERTING
+    | _DYNAMIC_SHIFT
+    | {"num_train_timesteps", "shift", "shift_terminal", "invert_sigmas"},
+    takes_grid=True,
+)
+
+CLASSES = {
+    "DDPMScheduler": replace(_DDPM, levels_by="timesteps"),
+    "DDPMParallelScheduler": _DDPM,
+    "DDIMScheduler": replace(_DDIM, levels_by="step"),
+    "DDIMParallelScheduler": _DDIM,
+    "DDIMInverseScheduler": replace(_DDIM, no_sample=_RISES),
+    "PNDMScheduler": replace(
+        _DDIM, reads=_BETAS | _SPACING, note=f"PNDM repeats timesteps as it warms up; {_REPEATS}"
+    ),
+    "RePaintScheduler": replace(
+        _DDIM,
+        reads=_BETAS,
+        own_betas=("sigmoid",),
+        takes_betas=False,  # only as an array, which its saved config would not give back
+        note=f"RePaint jumps back up this grid many times; {_REPEATS}",
+    ),
+    "UnCLIPScheduler": ClassRules("discrete", {"num_train_timesteps"}, _COSINE),
+    "ConsistencyDecoderScheduler": ClassRules(
+        "discrete",
+        {"num_train_timesteps"},
+        {**_COSINE, "num_train_timesteps": 1024},
+        no_sample="This class always runs the timesteps 1008 and 512, so there is no `sample`.",
+    ),
+    "CogVideoXDDIMScheduler": _COGVIDEOX,
+    "CogVideoXDPMScheduler": _COGVIDEOX,
+    "LCMScheduler": _LCM,
+    "TCDScheduler": _LCM,
+    "EulerDiscreteScheduler": ClassRules(
+        "euler",
+        _DDIM.reads
+        | _CONVERTING
+        | _ENDING
+        | {"interpolation_type", "timestep_type", "prediction_type"},
+        levels_by="sigmas",
+    ),
+    "EulerAncestralDiscreteScheduler": ClassRules("euler", _DDIM.reads, levels_by="sigmas"),
+    "HeunDiscreteScheduler": replace(
+        _MIDPOINT,
+        own_betas=("exp",),
+        levels_by="sigmas",
+        doubles=True,
+        note=f"Heun lists its inner levels twice; {_REPEATS}",
+    ),
+    "LMSDiscreteScheduler": ClassRules(
+        "euler", _MIDPOINT.reads, levels_by="sigmas", karras_has_bounds=False
+    ),
+    "KDPM2DiscreteScheduler": _MIDPOINT,
+    "KDPM2AncestralDiscreteScheduler": _MIDPOINT,
+    "DPMSolverSDEScheduler": replace(_MIDPOINT, karras_has_bounds=False),
+    "DPMSolverMultistepScheduler": ClassRules(
+        "solver",
+        _SOLVER | _ZERO_SNR | _SPACING | _ENDING | {"use_lu_lambdas", "lambda_min_clipped"},
+        levels_by="sigmas",
+    ),
+    "DPMSolverMultistepInverseScheduler": replace(_SA_SOLVER, no_sample=_RISES),
+    "DPMSolverSinglestepScheduler": ClassRules(
+        "solver", _SOLVER | _ENDING | {"lambda_min_clipped"}, levels_by="sigmas"
+    ),
+    "UniPCMultistepScheduler": ClassRules(
+        "solver",
+        _SOLVER | _ZERO_SNR | _SPACING | _ENDING | {"shift_terminal"},
+        levels_by="sigmas",
+        takes_grid=True,
+        flow_from_one=True,
+    ),
+    "DEISMultistepScheduler": ClassRules(
+        "solver", _SOLVER | _SPACING, levels_by="sigmas", reaches_zero=False
+    ),
+    "SASolverScheduler": _SA_SOLVER,
+    "EDMEulerScheduler": _EDM,
+    "EDMDPMSolverMultistepScheduler": _EDM,
+    "CosineDPMSolverMultistepScheduler": ClassRules(
+        "edm",
+        _EDM.reads,
+        {"sigma_min": 0.3, "sigma_max": 500.0, "sigma_schedule": "exponential"},
+        note="The network's timestep for a level is 2 atan(sigma) / pi.",
+    ),
+    "FlowMatchEulerDiscreteScheduler": replace(_FLOW, levels_by="sigmas"),
+    "FlowMatchLCMScheduler": _FLOW,
+    "FlowMatchHeunDiscreteScheduler": ClassRules(
+        "flow",
+        {"num_train_timesteps", "shift"},
+        doubles=True,
+        note=f"Heun lists its inner levels twice; {_REPEATS}",
+    ),
+}
+
+
+def known_base(cls: type) -> type:
+    """The class itself, or the base of a user's subclass, that has a row."""
+    named = [each for each in cls.__mro__ if each.__name__ in CLASSES]
+    own = next((each for each in cls.__mro__ if is_diffusers(each)), None)
+    # One of diffusers' own that lacks a row must not pass for its base.
+    if named and own in (None, *named):
+        return own or named[0]
+    mend = f"schedreg knows {listing(CLASSES, most=len(CLASSES))}, and their subclasses"
+    raise ConfigError(f"{shorten(cls.__name__)!r} is not supported; {mend}")
+
+
+def is_diffusers(defined: Any) -> bool:
+    return str(getattr(defined, "__module__", "")).startswith("diffusers.")
+
+
+# ---- Pipelines
+
+
+class PipelineSettings(ToolSettings):
+    """The settings of a pipeline itself that change its levels."""
+
+    is_distilled: bool = False
+    use_native_flow_schedule: bool = False
+    sample_sigmas: list[float] | None = None
+    distilled_sigmas: list[float] | None = None
+    mu: float = 1.25
+    std: float = 2.25
+    alpha: float = 0.25
+
+
+Grid = Literal[
+    "own",
+    "even",
+    "even_less_one",
+    "ace_step",
+    "bria",
+    "cogview4",
+    "cosmos2",
+    "cosmos3",
+    "distilled_sigmas",
+    "glm",
+    "ideogram4",
+    "ideogram46",
+    "linear_quadratic",
+    "sample_sigmas",
+    "stable_audio",
+]
+Mu = Literal["line", "capped_line", "cogview4", "flux2", "hidream", "krea2", "root"]
+
+
+@dataclass(frozen=True)
+class PipelineRules:
+    grid: Grid = "own"
+    """The levels that it passes to its scheduler, which then shifts them."""
+    mu: Mu | float | None = None
+    """What it passes as the shift of a scheduler with `use_dynamic_shifting`."""
+    spares_solvers: bool = False
+    """Whether it leaves a solver with `use_flow_sigmas` its own grid."""
+    line: Mapping[str, float] = field(default_factory=dict)
+    """Its own constants for mu, which count where the class has none."""
+    overwrites: Mapping[str, float] = field(default_factory=dict)
+    """What its constructor writes into the scheduler's config."""
+    note: str | None = None
+
+
+_UNSHIFTED = "The network's timesteps are those of the grid before its shift."
+
+# Each name lacks its ending, "Pipeline".
+_PIPELINE_ROWS: list[tuple[PipelineRules, str]] = [
+    (
+        PipelineRules(),
+        """
+        AuraFlow ChronoEdit Cosmos2_5_PredictBase Cosmos2_5_Transfer JoyImageEdit JoyImageEditPlus
+        Kandinsky5I2I Kandinsky5I2V Kandinsky5T2I Kandinsky5T2V Kandinsky6SR Kandinsky6TI2VA
+        LTXI2VLongMultiPrompt LucyEdit Lumina LuminaText2Img PRX PRXPixel Sana SanaControlNet
+        SanaImageToVideo SanaPAG SanaVideo SanaWM SkyReelsV2 SkyReelsV2DiffusionForcing
+        SkyReelsV2DiffusionForcingImageToVideo SkyReelsV2DiffusionForcingVideoToVideo
+        SkyReelsV2ImageToVideo StableDiffusion3ControlNet StableDiffusion3ControlNetInpainting
+        StableDiffusion3PAG StableDiffusion3PAGImg2Img Wan WanAnimate WanImageToVideo WanVACE
+        WanVideoToVideo WanModular WanImage2VideoModular Wan22Modular Wan22Image2VideoModular
+        Wan22VaceModular WanAnimate2Modular WanAnimate2DistilledModular
+        """,
+    ),
+    (
+        PipelineRules(mu="line", line={"max_shift": 1.16}),
+        "StableDiffusion3 StableDiffusion3Img2Img StableDiffusion3Inpaint StableDiffusion3Modular",
+    ),
+    (PipelineRules(mu=1.0), "EasyAnimate EasyAnimateControl EasyAnimateInpaint"),
+    (PipelineRules(mu="hidream"), "HiDreamImage"),
+    (
+        PipelineRules("even"),
+        """
+        AnimaModular ErnieImage ErnieImageModular Flux3Modular Flux3DistilledModular HunyuanImage
+        HunyuanImageRefiner HunyuanSkyreelsImageToVideo HunyuanVideo HunyuanVideoImageToVideo
+        HunyuanVideo15 HunyuanVideo15ImageToVideo HunyuanVideo15Modular LongCatAudioDiT
+        MiniMaxMusic3Modular OmniGen PAN2Modular
+        """,
+    ),
+    (
+        PipelineRules("even", "line", spares_solvers=True),
+        "Flux FluxModular FluxKontextModular OvisImage",
+    ),
+    (
+        PipelineRules("even", "line"),
+        """
+        BriaFibo BriaFibo2 BriaFiboEdit Chroma ChromaImg2Img ChromaInpaint FluxControl
+        FluxControlImg2Img FluxControlInpaint FluxControlNet FluxControlNetImg2Img
+        FluxControlNetInpaint FluxFill FluxImg2Img FluxInpaint FluxKontext FluxKontextInpaint
+        LongCatImage LongCatImageEdit LTX LTXImageToVideo LTXModular Lumina2 Lumina2Text2Img
+        MotifVideo MotifVideoImage2Video NucleusMoEImage QwenImage QwenImageControlNet
+        QwenImageControlNetInpaint QwenImageEdit QwenImageEditInpaint QwenImageEditPlus
+        QwenImageImg2Img QwenImageInpaint QwenImageModular QwenImageEditModular
+        QwenImageEditPlusModular QwenImage21Modular VisualCloze VisualClozeGeneration ZImage
+        ZImageControlNet ZImageControlNetInpaint ZImageImg2Img ZImageInpaint ZImageOmni
+        ZImageModular
+        """,
+    ),
+    (PipelineRules("even", "line", line={"max_shift": 1.16}), "DreamLite DreamLiteMobile"),
+    (
+        PipelineRules(
+            "even", "line", line={"base_image_seq_len": 1024, "base_shift": 0.95, "max_shift": 2.05}
+        ),
+        "LTX2 LTX2Condition LTX2HDR LTX2ImageToVideo LTX2InContext LTX2Modular LTX25Modular",
+    ),
+    (
+        PipelineRules("even", "flux2", spares_solvers=True),
+        """
+        Flux2 Flux2Klein Flux2KleinInpaint Flux2KleinKV Flux2Modular Flux2KleinModular
+        Flux2KleinBaseModular
+        """,
+    ),
+    (PipelineRules("even", "capped_line"), "HunyuanVideoFramepack"),
+    (PipelineRules("even", "root"), "QwenImageLayered QwenImageLayeredModular"),
+    (PipelineRules("even", "krea2", line={"max_image_seq_len": 6400}), "Krea2"),
+    (PipelineRules("even", "line", line={"max_image_seq_len": 6400}), "Krea2Modular"),
+    (PipelineRules("even", 1.15), "Krea2TurboModular"),
+    (PipelineRules("even_less_one"), "KandinskyS2VModular"),
+    (PipelineRules("ace_step", note="This is for the pipeline's default of shift=3."), "AceStep"),
+    (PipelineRules("bria", "line"), "Bria"),
+    (PipelineRules("cogview4", "cogview4", note=_UNSHIFTED), "CogView4 CogView4Control"),
+    (PipelineRules("glm", "cogview4", note=_UNSHIFTED), "GlmImage"),
+    (
+        PipelineRules("cosmos2", overwrites={"sigma_min": 0.002, "sigma_max": 80.0}),
+        "Cosmos2TextToImage Cosmos2VideoToWorld",
+    ),
+    (PipelineRules("cosmos3"), "Cosmos3Omni"),
+    (
+        PipelineRules(
+            "cosmos3", note="Its transfer workflow always runs the scheduler's own grid."
+        ),
+        "Cosmos3OmniModular",
+    ),
+    (PipelineRules("distilled_sigmas"), "Cosmos3DistilledModular"),
+    (PipelineRules("sample_sigmas", "line"), "QwenImage21 QwenImage21TurboModular"),
+    (
+        PipelineRules("ideogram4", note="This is for the pipeline's defaults of mu and std."),
+        "Ideogram4 Ideogram4Modular",
+    ),
+    (PipelineRules("ideogram46"), "Ideogram46 Ideogram46Modular"),
+    (PipelineRules("linear_quadratic"), "Mochi"),
+    (PipelineRules("linear_quadratic", note=_UNSHIFTED), "LTXCondition"),
+    (
+        PipelineRules("stable_audio", note="This is for a full run with the pipeline's defaults."),
+        "StableAudio3 StableAudio3AudioToAudio StableAudio3Inpaint",
+    ),
+]
+
+PIPELINES = {f"{name}Pipeline": rules for rules, names in _PIPELINE_ROWS for name in names.split()}
+NO_PIPELINE = PipelineRules(mu="line")
+
+CALLED_WITH_LEVELS = ("LTX2DFRPipeline", "LTX2DFRTemporalRefinePipeline")
+"""These have no step count, only a list of levels in each call."""
