@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 import schedreg
 
-PARTS = ("peers", "catalogue", "commands", "training", "features")
+PARTS = ("peers", "catalogue", "commands", "training", "features", "fitting")
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
@@ -21,6 +21,6 @@ for package in ("numpy", "pydantic", "torch", "diffusers", "hydra-core"):
     except PackageNotFoundError:
         print(f", no {package}", end="")
 print()
-for part in sys.argv[1:] or PARTS:
+for part in sys.argv[1:] or PARTS[:-1]:  # fitting takes half an hour, and downloads two models
     print()
     import_module(f"benchmarks.{part}").main()

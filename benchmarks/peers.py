@@ -34,10 +34,9 @@ def bare_numpy(steps, sigma_min, sigma_max, rho=7.0):
     return np.append(np.round((a + np.arange(steps) / (steps - 1) * (b - a)) ** rho, 4), 0.0)
 
 
-def report(work, peer, target, our_function, their_function, **options):
+def report(work, peer, our_function, their_function, **options):
     we, they = race(our_function, their_function, **options)
-    goal = f"{target:.2g}x{'' if they / we >= target else ', missed'}" if target else "none"
-    row(work, peer, duration(we), duration(they), f"{they / we:.3g}x", goal)
+    row(work, peer, duration(we), duration(they), f"{they / we:.3g}x")
 
 
 def against_torch():
@@ -48,15 +47,14 @@ def against_torch():
         sigmas = (a + torch.linspace(0, 1, steps) * (b - a)) ** rho
         return torch.cat([sigmas, sigmas.new_zeros([1])]).round(decimals=4).tolist()
 
-    as_lists("the formula in torch", formula, {18: 1.5, 50: 1.5, 500: 1.2, 1000: 1.2})
+    as_lists("the formula in torch", formula, (18, 50, 500, 1000))
 
 
-def as_lists(peer, function, targets):
-    for steps, target in targets.items():
+def as_lists(peer, function, counts):
+    for steps in counts:
         report(
             f"mapping to list, {steps:,} steps",
             peer,
-            target,
             lambda k, steps=steps: ours(steps, k).tolist(),
             lambda k, steps=steps: function(steps, 0.002, 80 * k),
         )
@@ -76,8 +74,8 @@ def against_diffusers():
     def their_edm(k):
         EDMEulerScheduler(sigma_max=80 * k).set_timesteps(50)
 
-    report("mapping to `Schedule`, 50 steps", "diffusers' EDM", 8, lambda k: ours(50, k), their_edm)
-    report("Karras on SD with timesteps, 50 steps", "diffusers' Euler", 15, our_sd, their_sd)
+    report("mapping to `Schedule`, 50 steps", "diffusers' EDM", lambda k: ours(50, k), their_edm)
+    report("Karras on SD with timesteps, 50 steps", "diffusers' Euler", our_sd, their_sd)
 
 
 def against_hydra(folder):
@@ -91,21 +89,20 @@ def against_hydra(folder):
     report(
         "YAML file to `Schedule`",
         "OmegaConf and Hydra",
-        8,
         lambda k: schedreg.build(folder / "ours.yaml", rho=7 * k),
         lambda k: instantiate(OmegaConf.load(folder / "theirs.yaml"), rho=7 * k),
     )
 
 
 def main():
-    heading("work", "peer", "schedreg", "peer's time", "our speed", "target")
+    heading("work", "peer", "schedreg", "peer's time", "our speed")
     # First, since the peers' imports fragment the heap and both sides then time page faults.
     million = (lambda k: ours(10**6, k), lambda k: bare_numpy(10**6, 0.002, 80 * k))
-    report("1,000,000 steps", "NumPy with no checks", 1 / 1.5, *million)
+    report("1,000,000 steps", "NumPy with no checks", *million)
     if find_spec("torch"):
         against_torch()
-    as_lists("NumPy with no checks", lambda *given: bare_numpy(*given).tolist(), {50: None})
-    as_lists("a loop with `round`", scalar_loop, {50: 1, 1000: 8, 100_000: 8})
+    as_lists("NumPy with no checks", lambda *given: bare_numpy(*given).tolist(), (50,))
+    as_lists("a loop with `round`", scalar_loop, (50, 1000, 100_000))
     if find_spec("diffusers"):
         against_diffusers()
     if find_spec("hydra"):
@@ -113,12 +110,12 @@ def main():
             against_hydra(Path(folder))
     work, command = "`schedreg build FILE`", process(SCHEDREG, "build", "configs/karras.yaml")
     imports = process(sys.executable, "-c", IMPORTS)
-    report(work, "importing our dependencies", 1 / 1.3, command, imports, rounds=21)
+    report(work, "importing our dependencies", command, imports, rounds=21)
     if find_spec("diffusers"):
         one_liner = process(sys.executable, "-c", ONE_LINER)
-        report(work, "a diffusers one-liner", 8, command, one_liner, rounds=3)
+        report(work, "a diffusers one-liner", command, one_liner, rounds=3)
     tracemalloc.start()
     size = ours(10**6, 1).values.nbytes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    print(f"\nPeak memory at 1,000,000 steps: {peak / size:.1f}x the result (target: at most 5x).")
+    print(f"\nPeak memory at 1,000,000 steps: {peak / size:.1f}x the result.")

@@ -32,6 +32,9 @@ from schedreg._presets import presets as presets
 from schedreg.errors import ConfigError as ConfigError
 from schedreg.errors import PluginError as PluginError
 from schedreg.errors import SchedregError as SchedregError
+from schedreg.fitting.fitter import fit as fit
+from schedreg.fitting.result import Fit as Fit
+from schedreg.fitting.scoring import score as score
 from schedreg.maths import Array as Array
 from schedreg.plotting import plot as plot
 from schedreg.schedule import Schedule as Schedule

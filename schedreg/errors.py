@@ -54,7 +54,7 @@ class ConfigError(SchedregError, ValueError):
     def __str__(self) -> str:
         lines = [str(problem) for problem in self.problems[:MOST_PROBLEMS_SHOWN]]
         if len(self.problems) > len(lines):
-            lines.append("and more; mend these first")
+            lines.append("and more; fix these first")
         return "\n".join(lines)
 
 

@@ -80,7 +80,7 @@ def _check_example(
             if config is example and "steps" in example:
                 break
         except PluginError as error:
-            mend = "mend the formula, or refuse such parameters with Field bounds or a validator"
+            mend = "fix the formula, or refuse such parameters with Field bounds or a validator"
             raise _failure(cls, config, f"{error}\nTo pass, {mend}") from error
     if not built:
         raise _failure(cls, example, f"it does not build; pass working `examples`.\n{refusal}")

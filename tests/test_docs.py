@@ -7,8 +7,8 @@ from tests.manual import run_page
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITHOUT_EXAMPLES = ("architecture", "speed")
-NEEDS_TORCH = ("integrations", "diffusers", "training")
+WITHOUT_EXAMPLES = ("architecture", "glossary", "speed")
+NEEDS_TORCH = ("integrations", "diffusers", "fitting", "training")
 
 
 @pytest.mark.parametrize(
@@ -31,5 +31,10 @@ def test_the_reference_page_is_current():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
-    targets = re.findall(r"\]\(([^)#:]+)[)#]", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            anchor = re.sub(r"-1$", "", anchor)  # the second heading of that name
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -22,21 +22,26 @@ def start() -> NoReturn:
     # Start-up makes many objects and no garbage, and on exit the system frees all. Collecting at
     # either time would take a sixth of a short run.
     gc.set_threshold(200_000)
-    # Nothing here multiplies matrices, so NumPy need not start a thread on every core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, stream) is None:  # closed by the caller
             setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
         # Under PYTHONUNBUFFERED, Python drops what a write leaves over. We flush by ourselves.
         sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
-    status = main()
+    arguments = parse_arguments(None)
+    # Only a user's sampler multiplies large matrices, and needs a thread on every core.
+    if not hasattr(arguments, "run"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = _execute(arguments)
     gc.freeze()
     sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse_arguments(argv)
+    return _execute(parse_arguments(argv))
+
+
+def _execute(arguments: Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for names and plots on a narrow encoding
     try:

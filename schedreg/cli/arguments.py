@@ -10,8 +10,9 @@ FORMATS = ("text", "table", "csv", "json", "npz")
 _SOURCES = """\
 A SOURCE is a type, a preset, a file, a model's folder, or - for standard input.
 A file holds a config, a lock, numbers or another tool's config. SOURCE:ENTRY
-is one of its schedules.
-KEY=VALUE overrides the SOURCE before it; KEY may be dotted.
+is one of its entries.
+KEY=VALUE overrides the SOURCE before it; KEY may be dotted. The key
+`model` means the betas that the network was trained with.
 """
 _OVERVIEW = """\
 examples:
@@ -66,7 +67,7 @@ def _parser() -> ArgumentParser:
         if usage:
             parser.add_argument("words", nargs="+", metavar="SOURCE", help="with any KEY=VALUE")
             _add_key(parser)
-            parser.add_argument("--name", metavar="N", help="only this schedule of an experiment")
+            parser.add_argument("--name", metavar="N", help="only this entry of an experiment")
         return parser
 
     build = command(
@@ -80,11 +81,11 @@ def _parser() -> ArgumentParser:
     build.add_argument("--format", choices=FORMATS, help="default: by FILE's ending, or else text")
     _add_output(build)
 
-    command("list", "listings:list_types", "list the schedule types and transforms", "")
+    command("list", "listings:list_types", "list the types, transforms and weightings", "")
     describe = command(
         "describe", "listings:describe", "show a type's formula and parameters", "karras"
     )
-    describe.add_argument("type", metavar="TYPE", help="a schedule type or transform")
+    describe.add_argument("type", metavar="TYPE", help="a type, transform or weighting")
     presets = command(
         "presets", "listings:show_presets", "list the presets, or print one", "", "flux-dev"
     )
@@ -124,6 +125,29 @@ def _parser() -> ArgumentParser:
     )
     diff.add_argument("--rtol", type=float, default=0, metavar="R", help="relative gap to allow")
     diff.add_argument("--view", metavar="V", help="compare only this; bare numbers are read as it")
+
+    score = command(
+        "score",
+        "fitting:score",
+        "rank schedules by their error in your own sampler",
+        "karras steps=8 exponential steps=8 --run sample.py:run",
+        usage="SOURCE [KEY=VALUE ...] [SOURCE ...] --run FILE.py:NAME",
+    )
+    fit = command(
+        "fit",
+        "fitting:fit",
+        "fit a schedule's levels to your own model and sampler",
+        "karras steps=6 model=sd15:train --run sample.py:run -o fitted.yaml",
+        usage="SOURCE [KEY=VALUE ...] --run FILE.py:NAME",
+    )
+    for parser in (score, fit):
+        summary = "a function from a schedule to samples, seeded alike in every call"
+        parser.add_argument("--run", required=True, metavar="FILE.py:NAME", help=summary)
+        summary = "the schedule whose samples count as right; default: 100 steps"
+        parser.add_argument("--reference", metavar="SOURCE", help=summary)
+    summary = "the most calls of the function; default: 100"
+    fit.add_argument("--budget", type=int, default=100, metavar="N", help=summary)
+    _add_output(fit, "write the fitted config to this YAML file instead")
 
     summary = "print the file format's JSON Schema, for editors"
     _add_output(command("schema", "listings:schema", summary, "-o schedreg.schema.json"))

@@ -1,7 +1,7 @@
 """The built-in loss weightings. Each is W(r), on the squared error of the clean sample."""
 
 import math
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -131,7 +131,8 @@ class P2(WeightingConfig):
     )
 
     def weight(self, snr: Array, target: Target) -> Array:
-        return cast(Array, snr * (self.k + snr) ** -self.gamma)
+        weights: Array = snr * (self.k + snr) ** -self.gamma
+        return weights
 
 
 def _flow_level(snr: Array) -> Array:

@@ -143,7 +143,7 @@ class ShiftTerminal(TransformConfig):
 
     def apply(self, values: Array, kind: Kind) -> Array:
         if values[-1] == 1:
-            raise ConfigError("a lone level of 1 cannot be stretched; raise steps to 2 or more")
+            raise ConfigError("a single level of 1 cannot be stretched; raise steps to 2 or more")
         stretched: Array = 1 - (1 - values) * (1 - self.terminal) / (1 - values[-1])
         stretched[-1] = self.terminal
         return stretched

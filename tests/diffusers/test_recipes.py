@@ -7,8 +7,10 @@ diffusers = pytest.importorskip("diffusers")
 tiny = pytest.importorskip("tests.diffusers.tiny")
 
 
-@pytest.mark.parametrize("page", ["diffusers", "integrations"])
+@pytest.mark.parametrize("page", ["diffusers", "fitting", "integrations"])
 def test_the_recipes_run_as_shown(page, tmp_path, monkeypatch):
+    if page == "integrations":
+        pytest.importorskip("jax")
     monkeypatch.chdir(tmp_path)
     pipe = tiny.unconditional(diffusers.DDPMScheduler())
     monkeypatch.setattr(diffusers.DDPMPipeline, "from_pretrained", lambda _: pipe)  # no download

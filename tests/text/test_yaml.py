@@ -135,7 +135,7 @@ schedules:
 def test_a_missing_file_suggests_its_neighbour():
     with pytest.raises(ConfigError, match="karas.yaml: no such file; did you mean .*karras.yaml"):
         load(CONFIGS / "karas.yaml")
-    with pytest.raises(ConfigError, match="cannot read it"):
+    with pytest.raises(ConfigError, match="name a model's folder, or a file in this one"):
         load(CONFIGS)
 
 

@@ -1,0 +1,52 @@
+"""`score`: ranking schedules with the user's own sampler."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+from schedreg._api.sources import Resolver, Sources, labelled
+from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg.errors import ConfigError
+from schedreg.fitting.reference import Reference
+from schedreg.fitting.runs import Run, Runner, distance
+from schedreg.fitting.space import Space
+from schedreg.schedule import Schedule
+
+
+def score(run: Run, *schedules: Sources, reference: Any = None) -> dict[str, float]:
+    """Each schedule's distance from the same sampler's many-step samples, best first.
+
+    It takes what `plot` takes, and passes over betas and training schedules. `run` and `reference`
+    are as for `fit`.
+    """
+    return Scorer(labelled(Resolver(DEFAULT_SCOPE), schedules), reference).score(run)
+
+
+class Scorer:
+    """It checks its input before it needs `run`."""
+
+    def __init__(self, named: Iterable[tuple[str, Schedule]], reference: Any) -> None:
+        self._candidates: dict[str, Schedule] = {}
+        uses: Counter[str] = Counter()
+        for name, schedule in named:
+            if schedule.kind in ("sigma", "flow"):
+                uses[name] += 1
+                self._candidates[f"{name} ({uses[name]})" if uses[name] > 1 else name] = schedule
+        kinds = {schedule.kind for schedule in self._candidates.values()}
+        if not kinds:
+            raise ConfigError("nothing to score; give at least one sigma or flow schedule")
+        if len(kinds) > 1:
+            raise ConfigError("one sampler cannot run both sigmas and flow levels; score one kind")
+        self._reference = Reference(reference, Space(*self._candidates.values()))
+
+    def score(self, run: Run) -> dict[str, float]:
+        runner, (first, *others) = Runner(run, fewest_samples=1), self._candidates.values()
+        with tqdm(
+            total=len(others) + 4, desc="scoring", unit="run", disable=None, leave=False
+        ) as bar:
+            runner.after_call = bar.update
+            goal, samples = self._reference.measure(runner, first)
+            errors = [distance(samples, goal), *(distance(runner(each), goal) for each in others)]
+        return dict(sorted(zip(self._candidates, errors, strict=True), key=lambda pair: pair[1]))

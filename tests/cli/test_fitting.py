@@ -1,0 +1,113 @@
+import subprocess
+import sys
+
+import pytest
+
+import schedreg
+from tests.fitting.mixture import Mixture
+
+SAMPLER = """
+from tests.fitting.mixture import Mixture
+
+mixture, calls = Mixture(), []
+
+def run(schedule):
+    calls.append(schedule)
+    if len(calls) == {stop}:
+        raise {error}
+    return mixture.told(schedule)
+"""
+START = ("karras", "steps=5", "model=ddpm:ddpm")
+
+
+@pytest.fixture
+def sampler(write, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def make(stop=0, error="KeyboardInterrupt"):
+        sys.modules.pop("my_sampler", None)
+        return "--run", f"{write(SAMPLER.format(stop=stop, error=error), 'my_sampler.py')}:run"
+
+    return make
+
+
+def test_fit_saves_what_python_fits_and_it_locks(cli, sampler):
+    expected = schedreg.fit(Mixture().told, "karras", steps=5, model="ddpm:ddpm", budget=30)
+    for _ in range(2):  # it replaces its own file
+        result = cli("fit", *START, *sampler(), "--budget", 30, "-o", "fitted.yaml")
+        assert tuple(result) == (0, "", f"{expected}\n")
+    assert cli("lock", "fitted.yaml").status == 0
+    assert schedreg.build("fitted.lock.json").fingerprint == expected.schedule.fingerprint
+
+
+def test_without_a_file_the_config_is_printed(cli, sampler):
+    result = cli("fit", *START, *sampler(), "--budget", 12, "--reference", "sd15:karras")
+    assert schedreg.loads(result.out)["schedule"].steps == 5
+
+
+def test_score_prints_the_best_first(cli, sampler):
+    result = cli("score", *START, *START, "steps=20", *sampler())
+    names = [line.rpartition("  ")[0].strip() for line in result.out.splitlines()]
+    assert names == ["schedule", " ".join([*START, "steps=20"]), " ".join(START)]
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("missing/fitted.yaml", "folder does not exist"),
+        ("exp.yaml", "no fit"),
+        ("fitted.json", "end the name in .yaml"),
+        ("my_sampler.py", "end the name in .yaml"),
+        (".", "names a folder"),
+    ],
+)
+def test_the_output_is_checked_before_the_sampler_is_loaded(cli, write, output, message):
+    write("type: karras\nsteps: 3"), write("raise AssertionError", "my_sampler.py")
+    result = cli("fit", *START, "--run", "my_sampler.py:run", "-o", output)
+    assert result.status == 2
+    assert message in result.err
+
+
+def test_ctrl_c_saves_the_best_so_far(cli, sampler):
+    result = cli("fit", *START, *sampler(stop=15), "-o", "fitted.yaml")
+    assert result.status == 130
+    assert "best so far" in result.err
+    start = schedreg.build("karras", steps=5, model="ddpm:ddpm")
+    errors = schedreg.score(Mixture().told, "fitted.yaml", {"start": start})
+    assert list(errors) == ["fitted", "start"]
+
+
+def test_a_failing_sampler_keeps_its_error_and_the_best_so_far(cli, sampler):
+    with pytest.raises(ZeroDivisionError):
+        cli("fit", *START, *sampler(15, "ZeroDivisionError"), "-o", "fitted.yaml")
+    assert schedreg.build("fitted.yaml").steps == 5
+
+
+@pytest.mark.parametrize("stop", [1, 5])
+def test_an_early_stop_leaves_an_earlier_fit(cli, sampler, tmp_path, stop):
+    cli("fit", *START, *sampler(), "--budget", 20, "-o", "fitted.yaml")
+    before = (tmp_path / "fitted.yaml").read_text()
+    assert cli("fit", *START, *sampler(stop), "-o", "fitted.yaml").status == 130
+    assert (tmp_path / "fitted.yaml").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("my_sampler.py", "write --run as FILE.py:NAME"),
+        ("my_sampler.py:rum", "did you mean run?"),
+        ("my_sampler.py:calls", "must be a function"),
+        ("my_samler.py:run", "no such file"),
+    ],
+)
+def test_a_bad_run_option_is_explained(cli, sampler, address, message):
+    sampler()
+    result = cli("score", *START, "--run", address)
+    assert result.status == 2
+    assert message in result.err
+
+
+def test_fitting_imports_neither_torch_nor_diffusers():
+    code = "import schedreg, sys; schedreg.fit, schedreg.score; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "diffusers"} & set(loaded)
