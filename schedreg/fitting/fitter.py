@@ -13,7 +13,7 @@ from schedreg._config.messages import show
 from schedreg.errors import ConfigError
 from schedreg.fitting.reference import MOST_CALLS, Reference
 from schedreg.fitting.result import Fit
-from schedreg.fitting.runs import Run, Runner, distances, part_of
+from schedreg.fitting.runs import Run, Runner, distance, distances, part_of
 from schedreg.fitting.search import Search
 from schedreg.fitting.space import Space
 from schedreg.maths import Array, ramp
@@ -137,7 +137,7 @@ class Fitter:
         if plain.offsets is None or self._runs_left < 1:
             return plain
         told = self._try(plain.x, self._space.likely_offsets(plain.x))
-        if not np.array_equal(told.gaps, plain.gaps):
+        if distance(told.gaps, plain.gaps) > 2 * self._reference.jitter:
             return min(plain, told, key=lambda trial: trial.seen_error)
         if self._best.offsets is not None:
             self._best = self._best._replace(schedule=self._space.schedule(self._best.x))

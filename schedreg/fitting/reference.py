@@ -30,6 +30,8 @@ class Reference:
     def __init__(self, given: Any, space: Space) -> None:
         self._space, self._ready, self.steps = space, None, max(_STEPS, 4 * space.steps)
         self.schedule: Schedule | None = None
+        self.jitter = 0.0
+        """How far two runs of one schedule lie apart, as on a GPU."""
         if given is None:
             self.schedule = space.plain(self.steps)
         elif _is_samples(given):
@@ -44,7 +46,8 @@ class Reference:
     def measure(self, run: Runner, first: Schedule) -> tuple[Array, Array]:
         """The reference's samples, and those of `first`."""
         samples = run(first)
-        if _is_finite(samples) and distance(samples, run(first)) > _JITTER * _spread(samples):
+        self.jitter = distance(samples, run(first)) if _is_finite(samples) else 0.0
+        if self.jitter > _JITTER * _spread(samples):
             raise ConfigError(
                 "gave other samples for the same schedule; seed it anew inside every call", "run"
             )

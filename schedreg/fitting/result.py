@@ -43,7 +43,7 @@ class Fit:
 
     def to_yaml(self) -> str:
         config = _brief(self.schedule)
-        if not self.improved and build(config) != self.schedule:  # a lock's numbers
+        if build(config).fingerprint != self.schedule.fingerprint:  # a start from an old lock
             config = explicit_config(self.schedule)
         return write_yaml([_HEADING, str(self)], config)
 

@@ -95,7 +95,7 @@ class Search:
     def _best_step(self, model: Callable[[Array], tuple[float, Array]], damping: float) -> Array:
         def damped(s: Array) -> tuple[float, Array]:
             error, gradient = model(s)
-            return error + damping * s @ s, gradient + 2 * damping * s
+            return error + damping * float(s @ s), gradient + 2 * damping * s
 
         here = self._points[self._best]
         room = np.stack([self._low - here, self._high - here], 1).clip(

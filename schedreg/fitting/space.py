@@ -7,7 +7,7 @@ import numpy as np
 from schedreg._api.registry import build
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, logistic, ramp, timesteps_of
-from schedreg.schedule import Schedule
+from schedreg.schedule import Schedule, stored_timesteps
 
 _LEAST_GAP = 0.01  # in ln sigma, so that levels stay apart in float32
 _FLOW_RANGE = -7.0, 7.0  # the logits of 0.001 and 0.999
@@ -50,7 +50,15 @@ class Space:
         if self.kind == "flow":
             return build(type="flow_linear", steps=steps, start=self.top)
         bounds = {"sigma_min": self.bottom, "sigma_max": self.top}
-        return build(bounds, type="karras", steps=steps, model=self.model, decimals=None)
+        karras = build(bounds, type="karras", steps=steps, model=self.model, decimals=None)
+        return self._listed(karras)
+
+    def _listed(self, schedule: Schedule) -> Schedule:
+        """With its timesteps written out, or DDIM would round two of many levels to one."""
+        if self.model is None or (timesteps := stored_timesteps(schedule)) is None:
+            return schedule
+        levels = {"values": schedule.tolist(), "timesteps": timesteps.tolist()}
+        return build(levels, type="explicit_sigmas", model=self.model, decimals=None)
 
     @property
     def choices(self) -> Choices:
@@ -75,11 +83,11 @@ class Space:
         try:
             build(start, steps=4 * start.steps + 1)
         except ConfigError:
-            return self.plain, self.plain(2).config["type"]
+            return self.plain, "karras" if self.kind == "sigma" else "flow_linear"
 
         def longer(steps: int) -> Schedule:
             try:
-                return build(start, steps=steps)
+                return self._listed(build(start, steps=steps))
             except ConfigError:  # its levels would merge
                 return self.plain(steps)
 
@@ -94,8 +102,9 @@ class Space:
     def legal(self, x: Array) -> Array:
         """The nearest positions that fall, and lie within the range."""
         margins = min(_LEAST_GAP, (self.high - self.low) / (2 * len(x))) * np.arange(len(x))
-        raised: Array = (x + margins).clip(self.low + margins[-1], self.high)
-        return np.minimum.accumulate(raised) - margins
+        raised = (x + margins).clip(self.low + margins[-1], self.high)
+        falling: Array = np.minimum.accumulate(raised) - margins
+        return falling
 
     def schedule(self, x: Array, offsets: Array | None = None) -> Schedule:
         """With `offsets`, the network is told that each sigma is e^offset times what it is."""

@@ -136,4 +136,5 @@ class P2(WeightingConfig):
 
 
 def _flow_level(snr: Array) -> Array:
-    return 1 / (1 + np.sqrt(snr))
+    levels: Array = 1 / (1 + np.sqrt(snr))
+    return levels

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import schedreg
 from schedreg import ConfigError, build
 from schedreg.diffusers import apply, sampler
 from tests.support import SD
@@ -127,3 +128,24 @@ def test_it_takes_a_pipeline_and_then_levels():
         sampler(tiny.scheduler("DDIM"))
     with pytest.raises(ConfigError, match="no sampling levels"):
         sampler(tiny.unconditional(tiny.scheduler("DDIM")))(build(SD))
+
+
+@pytest.mark.parametrize("name", ["DDIMScheduler", "DPMSolverMultistepScheduler"])
+def test_a_fit_runs_through_a_pipeline_and_its_timesteps_reach_the_network(name):
+    pipe = tiny.unconditional(getattr(diffusers, name)())
+    told = []
+
+    def ideal(unet, given, output):  # the noise in Gaussian data of deviation 0.3
+        told.append(float(given[1]))
+        variance = table.sigma_at(told[-1]) ** 2
+        return type(output)(
+            sample=given[0] * (variance * (1 + variance)) ** 0.5 / (variance + 0.09)
+        )
+
+    table = schedreg.build("ddpm")
+    pipe.unet.register_forward_hook(ideal)
+    run = schedreg.diffusers.sampler(pipe, batch_size=4)
+    result = schedreg.fit(run, "karras", steps=5, rho=4, model={"use": "ddpm"}, budget=25)
+    assert result.error < result.start_error / 2
+    run(result.schedule)
+    assert told[-5:] == pytest.approx(result.schedule.timesteps.tolist(), abs=1e-3)

@@ -167,7 +167,9 @@ def test_another_samplers_samples_are_a_fair_reference():
 
 def test_a_little_jitter_is_no_missing_seed():
     mixture, rng = Mixture(), np.random.default_rng(0)
-    assert fit(lambda each: mixture.euler(each) + rng.normal(0, 1e-3, (16, 24)), KARRAS).improved
+    result = fit(lambda each: mixture.euler(each) + rng.normal(0, 1e-3, (16, 24)), KARRAS)
+    assert result.improved
+    assert "timesteps" not in result.schedule.config  # nor is it a sign that `run` reads them
 
 
 @pytest.mark.parametrize(
@@ -195,7 +197,7 @@ def test_an_exception_passes_through_unchanged():
     mixture, failure = Mixture(), ValueError("out of memory")
 
     def run(schedule):
-        if schedule.config["type"] == "explicit_sigmas":
+        if schedule[0] < 100:
             raise failure
         return mixture.euler(schedule)
 
