@@ -1,5 +1,6 @@
 """A user's script, which must pass mypy --strict against the installed package."""
 
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -35,6 +36,13 @@ class Run(pydantic.BaseModel):
     schedule: schedreg.ScheduleConfig
 
 
+def euler(schedule: schedreg.Schedule) -> schedreg.Array:
+    x = schedule[0] * np.random.default_rng(0).normal(size=(16, 8))
+    for sigma, following in pairwise(schedule):
+        x = x * (1 + sigma * following) / (1 + sigma**2)
+    return x
+
+
 def main() -> None:
     config: Karras = Karras(steps=5, model=ScaledLinear(steps=1000)).replace(rho=3)
     schedule: schedreg.Schedule = schedreg.build(Run(schedule=config).schedule)
@@ -44,6 +52,13 @@ def main() -> None:
     doubled = schedreg.build(Halving(steps=2, transforms=(Doubling(),)))
     print(schedreg.build(even(steps=2)), schedreg.types("flow"))
     print(first, rest[-1], np.asarray(doubled), experiment["sample"].timesteps.max())
+
+    print(schedreg.build("flux-dev", steps=28, seq_len=2304).steps, schedreg.presets()["sdxl"])
+    noise = schedreg.build("train-edm")
+    assert isinstance(noise, schedreg.Training)
+    assert noise.draw(8).weights.shape == (8,)
+    fitted: schedreg.Fit = schedreg.fit(euler, "karras", steps=6)
+    assert fitted.error < fitted.start_error
 
     try:  # Strict mode reports an ignore that is not needed, so this shows that types are seen.
         schedreg.biuld()  # type: ignore[attr-defined]
