@@ -95,6 +95,8 @@ def main():
         for label in next(iter(sized.values())):
             pairs = [(folder, *own[label]) for folder, own in sized.items()]
             calls = [lambda _, call=call: call() for _, call, _ in pairs]
-            commands = [process(SCHEDREG, *words.split(), cwd=at) for at, _, words in pairs if words]
+            commands = [
+                process(SCHEDREG, *words.split(), cwd=at) for at, _, words in pairs if words
+            ]
             cells = [*map(duration, race(*calls, *commands, rounds=3)), "", "", ""]
             row(label, *cells[:6])

@@ -97,12 +97,12 @@ def steps_to_match(error_of, error):
 
 
 def draw(rows):
-    figure, axes = plt.subplots(len(rows), figsize=(9, 3.1), layout="constrained")
+    figure, axes = plt.subplots(len(rows), figsize=(9, 3.6), gridspec_kw={"hspace": 0.05})
     for ax, (label, batch) in zip(axes, rows.items(), strict=True):
         ax.imshow(np.hstack(batch[:8].transpose(0, 2, 3, 1) / 2 + 0.5), interpolation="nearest")
         ax.set(xticks=[], yticks=[])
         ax.set_ylabel(label, rotation=0, ha="right", va="center")
-    figure.savefig(PICTURE, dpi=100)
+    figure.savefig(PICTURE, dpi=100, bbox_inches="tight")
 
 
 def main():

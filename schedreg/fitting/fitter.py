@@ -23,9 +23,9 @@ LEAST_BUDGET = MOST_CALLS + 4
 MOST_STEPS = 250
 
 _HELD_OUT = 4  # every fourth sample
-_LEVEL_WAVES, _OFFSET_WAVES = 5, 4
-_FADE = 0.7  # shorter waves are smaller, so the search prefers smooth changes
-_OFFSET_UNIT = 0.4
+_LEVEL_WAVES, _OFFSET_WAVES = 5, 6
+_FADE = 0.5  # shorter waves are smaller, so the search prefers smooth changes
+_OFFSET_UNIT = 0.6
 _SEARCHED = 2**10, 2**15  # samples and numbers
 _MATCHING_RUNS = 3
 

@@ -19,7 +19,7 @@ _LONGEST_STEP = 0.5
 _FIRST_DAMPING = 0.05
 _NEARNESS = 4.5, 0.05
 """A run at the distance d counts as (d + 0.05)^-4.5."""
-_PATIENCE, _WORTHWHILE = 10, 0.04
+_PATIENCE, _WORTHWHILE = 10, 0.02
 """The search ends when so many runs together gain less than this share."""
 _POOR, _GOOD = 0.1, 0.5
 """Shares of the predicted gain that a step really brings."""
