@@ -1,4 +1,4 @@
-"""Presets, `use`, numbers, training, importing and fitting, at the usual size and at larger ones."""
+"""Presets, `use`, numbers, training, importing and fitting, at three sizes."""
 
 import json
 import tempfile

@@ -26,6 +26,7 @@ NUMPY_MARKS = (b"\x93NUMPY", b"PK\3\4")
 _COMPANIONS = ("timesteps", "weights", "probabilities", "record")
 _NAMED_LINE = re.compile(r"(.+): \[([-+.,0-9eE ]*)\]")
 _CONFIG_START = re.compile(rb"(?:#.*\n)*[a-z_]+:(?! \[)")  # the usual case, told at a glance
+_COMMENT = re.compile(r"#+[ \t].*|(?<!#)#(?=\r?$)", re.M)  # not a spreadsheet's #N/A or ####
 _LIST_START = re.compile(r"[\[(]?\s*[-+]?\.?[0-9]")
 _NO_PART_OF_A_NUMBER = re.compile(r"[^-+.0-9eE,\s]")
 
@@ -185,7 +186,8 @@ def _read_named_lines(text: str, source: str) -> dict[str, Numbers] | None:
 
 
 def _read_text(text: str, source: str, stem: str) -> dict[str, Numbers] | None:
-    body = re.sub(r"#.*", "", text) if "#" in text else text
+    body = _COMMENT.sub("", text) if "#" in text else text
+    body = re.sub(r'"([-+.0-9eE]+)"', r"\1", body) if '"' in body else body
     listed = body.strip()
     if ":" in listed or listed.startswith("- "):  # YAML
         return None

@@ -1,11 +1,11 @@
 """A distribution of noise levels, known by its quantile function. All else is derived."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from schedreg.maths import Array, to_flow, to_sigmas
+from schedreg.maths import Array, logistic, to_flow, to_sigmas
 
 Levels = Literal["sigma", "flow"]
 
@@ -13,6 +13,7 @@ LEAST_U = 2.0**-53
 """Uniform numbers are kept this far from 0 and 1, where a quantile may be infinite."""
 
 _ONE_AS_BITS = np.array(1.0).view(np.int64).item()
+_GUESS_ERROR = 32  # floats
 _STEP = 1e-4
 _LEAST_RISE = 1e-8  # of the level, so that a difference keeps half of its digits
 
@@ -44,12 +45,33 @@ class Distribution(NamedTuple):
         """The share of draws below each level."""
         # Positive floats are ordered like their bits, so halving those is exact in both tails.
         below, above = np.zeros(len(levels), np.int64), np.full(len(levels), _ONE_AS_BITS)
-        for _ in range(_ONE_AS_BITS.bit_length()):
-            middle = (below + above + 1) >> 1
-            is_below = self.quantile(middle.view(np.float64).clip(LEAST_U**2, 1 - LEAST_U)) < levels
-            below, above = np.where(is_below, middle, below), np.where(is_below, above, middle)
+
+        def narrow(at: Any, bits: Any) -> None:
+            is_below = (
+                self.quantile(bits.view(np.float64).clip(LEAST_U**2, 1 - LEAST_U)) < levels[at]
+            )
+            below[at] = np.where(is_below, bits, below[at])
+            above[at] = np.where(is_below, above[at], bits)
+
+        guess = self._rough_cdf(levels).view(np.int64)
+        for bits in (guess - _GUESS_ERROR, guess + _GUESS_ERROR):
+            narrow(..., bits.clip(below, above))
+        while len(unsettled := np.flatnonzero(above - below > 1)):
+            narrow(unsettled, (below[unsettled] + above[unsettled] + 1) >> 1)
         shares = np.where(levels >= self.high, 1.0, above.view(np.float64))
         return np.where((levels <= self.low) | (shares < LEAST_U**2), 0.0, shares)
+
+    def _rough_cdf(self, levels: Array) -> Array:
+        """An interpolated inverse, corrected by its own error. It spares most of the halving."""
+        grid = logistic(np.linspace(-16, 16, len(levels) + 500))
+        known = self.quantile(grid.copy())
+        u = wanted = np.interp(levels, known, grid)
+        for _ in range(6):
+            u = (u + (wanted - np.interp(self.quantile(u.copy()), known, grid))).clip(
+                *grid[[0, -1]]
+            )
+        shares: Array = np.nan_to_num(u, nan=0.5)
+        return shares
 
     def log_snr_density(self, u: Array, levels: Array) -> Array:
         """The density over log-SNR at `levels`, which are the quantiles of `u`."""

@@ -83,6 +83,8 @@ def test_numbers_as_people_save_them(write, content):
         ("14.6\n3.5\nnan", ":3: 'nan' is not a number"),
         ("[14.6, ..., 3.5]", "'...' is not a number"),
         ("[14.6, 3.5", "not a number"),
+        ("14.6\n#DIV/0!\n3.5", ":2: '#DIV/0!' is not a number"),
+        ("####\n14.6\n3.5", ":1: '####' is not a number"),
         ("14.6,,3.5", "missing between"),
         ("[1, 3, 2]", "no schedule"),
         ("[0.9, 0.5, 0]", "unclear; give kind=sigma or kind=flow"),
@@ -91,6 +93,10 @@ def test_numbers_as_people_save_them(write, content):
 def test_unclear_numbers_are_refused(write, content, message):
     with pytest.raises(ConfigError, match=message):
         build(write(content, "levels.txt"))
+
+
+def test_quoted_cells_and_comments_give_the_plain_numbers(write):
+    assert build(write('# sigmas\r\n#\r\n"14.6"\r\n"3.5" # last\r\n', "a.csv")) == [14.6, 3.5, 0]
 
 
 def test_a_kind_is_inferred_only_if_no_other_fits(cli):
