@@ -88,6 +88,8 @@ def _unknown_key(path: KeyPath, meant: str | None, owner: str, keys: list[str]) 
     mend = f"did you mean {meant}?" if meant else f"its keys are {', '.join(keys)}"
     if canonical(path[0]) == "timesteps" and "model" in keys:
         mend += " To list timesteps, use `type: explicit_sigmas` with `at_timesteps`"
+    if canonical(path[0]) in ("height", "width", "resolution") and owner.startswith("flow"):
+        mend = "a resolution_shift transform takes the image's size as seq_len, its token count"
     return f"unknown key for {owner}; {our_name(path[0]) or mend}"
 
 

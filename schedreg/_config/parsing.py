@@ -94,12 +94,12 @@ def parse_nested(base: type[ConfigT], value: Any, scope: Scope) -> ConfigT:
 
 def _no_sibling(name: str, siblings: Collection[str]) -> str:
     if preset_name(name):
-        mend = f'for the preset, write "{name}:ENTRY" or {{use: {name}}}'
+        mend = f'for the preset, write {{use: {name}}}, or "{name}:ENTRY" if it has several'
     elif siblings:
         mend = suggest(name, siblings)
     else:
         return f'expected a mapping, or a source such as "sdxl:train", got {show(name)}'
-    return f"no schedule is named {show(name)}; {mend}"
+    return f"no entry is named {show(name)}; {mend}"
 
 
 def _parse_use(base: type[ConfigT], data: dict[Any, Any], key: str | None, scope: Scope) -> ConfigT:

@@ -140,6 +140,8 @@ class Catalogue:
                 f"did you mean {match}?" if match else "see `schedreg list` and `schedreg presets`"
             )
         mend = our_name(name) or mend
+        if "." in name:  # as only plugins' names have
+            mend += "\n  If it is a plugin's, install or import that, or name it with --plugin."
         return f"unknown {noun} {shorten(name)!r}; {mend}" + "".join(failures)
 
     def _builtin(self, name: Name) -> Class | None:

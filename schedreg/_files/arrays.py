@@ -26,7 +26,7 @@ NUMPY_MARKS = (b"\x93NUMPY", b"PK\3\4")
 _COMPANIONS = ("timesteps", "weights", "probabilities", "record")
 _NAMED_LINE = re.compile(r"(.+): \[([-+.,0-9eE ]*)\]")
 _CONFIG_START = re.compile(rb"(?:#.*\n)*[a-z_]+:(?! \[)")  # the usual case, told at a glance
-_COMMENT = re.compile(r"#+[ \t].*|(?<!#)#(?=\r?$)", re.M)  # not a spreadsheet's #N/A or ####
+_COMMENT = re.compile(r"(?<!#)#(?:#*[ \t].*|\r?$)", re.M)  # not a spreadsheet's #N/A or ####
 _LIST_START = re.compile(r"[\[(]?\s*[-+]?\.?[0-9]")
 _NO_PART_OF_A_NUMBER = re.compile(r"[^-+.0-9eE,\s]")
 
@@ -196,7 +196,7 @@ def _read_text(text: str, source: str, stem: str) -> dict[str, Numbers] | None:
     first_line = body.count("\n", 0, len(body) - len(body.lstrip())) + 1
     if listed[:1] + listed[-1:] in ("[]", "()"):
         listed = listed[1:-1]
-    elif "\n" in listed and re.search(r"[0-9][ \t,]+[-+.0-9]\S*(?<!,)[ \t\r]*\n", listed):
+    elif "\n" in listed and re.search(r"[0-9][ \t,]+[-+.0-9][^\s,]*[ \t\r]*\n", listed):
         mend = "keep one number a line, and write a decimal point, not a decimal comma"
         raise ConfigError.at(source, f"has several columns; {mend}")
     return {stem: _parse(listed, source, first_line)}

@@ -98,7 +98,8 @@ class ConfigFile:
         if focus in self.entries:
             return self.entries[focus], keys
         mend = suggest(keys[0], self.entries)
-        raise ConfigError(f"must start with a schedule's name; {mend}", dotted(keys))
+        example = f"{list(self.entries)[-1]}.{keys[-1]}" if self.entries else "sample.steps"
+        raise ConfigError(f"must start with an entry's name, as in {example}; {mend}", dotted(keys))
 
 
 def _nothing_here(keys: list[str], path: KeyPath) -> Problem:

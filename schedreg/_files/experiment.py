@@ -83,7 +83,7 @@ class Experiment(Mapping[str, Schedule]):
         names = names_in_entry(self, name)
         if not names:
             entries = dict.fromkeys(each.partition("[")[0] for each in self)
-            raise KeyError(f"no schedule is named {shorten(name)!r}; {suggest(name, entries)}")
+            raise KeyError(f"no entry is named {shorten(name)!r}; {suggest(name, entries)}")
         part = Experiment({n: self._sources[n] for n in names}, self._locate, self._notes, True)
         part._is_swept = name not in self
         return part

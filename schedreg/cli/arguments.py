@@ -144,7 +144,7 @@ def _parser() -> ArgumentParser:
         summary = "a function from a schedule to samples, seeded alike in every call"
         parser.add_argument("--run", required=True, metavar="FILE.py:NAME", help=summary)
         summary = "the schedule whose samples count as right; default: 100 steps"
-        parser.add_argument("--reference", metavar="SOURCE", help=summary)
+        parser.add_argument("--reference", nargs="+", metavar=("SOURCE", "KEY=VALUE"), help=summary)
     summary = "the most calls of the function; default: 100"
     fit.add_argument("--budget", type=int, default=100, metavar="N", help=summary)
     _add_output(fit, "write the fitted config to this YAML file instead")

@@ -9,7 +9,7 @@ from schedreg._discovery.plugins import import_file
 from schedreg._files.destination import check_destination
 from schedreg._files.disk import read_file
 from schedreg.cli.output import emit
-from schedreg.cli.sources import Argument, build_labelled, one_source, open_sources
+from schedreg.cli.sources import build_labelled, one_source, open_sources
 from schedreg.cli.terminal import FINE, columns, say, show
 from schedreg.errors import ConfigError, suggest
 from schedreg.fitting.fitter import Fitter
@@ -22,13 +22,13 @@ from schedreg.schedule import Schedule
 def score(arguments: Namespace) -> int:
     scorer = Scorer(build_labelled(arguments), _reference(arguments))
     errors = scorer.score(_load_run(arguments.run))
+    say(f"note: errors are measured from {scorer.reference}")
     show(columns([("schedule", "error"), *((name, f"{e:.4g}") for name, e in errors.items())]))
     return FINE
 
 
 def fit(arguments: Namespace) -> int:
-    source, output = one_source(arguments, "fit"), arguments.output
-    start = only_schedule(open_sources([source], arguments)[0], source.address)
+    start, output = _schedule(arguments, "fit"), arguments.output
     fitter = Fitter(start, _reference(arguments), arguments.budget)
     if output not in (None, "-"):
         check_destination(output, unless_fit)
@@ -58,9 +58,12 @@ def _deliver(result: Fit, output: str | None) -> None:
 def _reference(arguments: Namespace) -> Schedule | None:
     if arguments.reference is None:
         return None
-    whole = Namespace(key=None, name=None)
-    (experiment,) = open_sources([Argument(arguments.reference, [])], whole)
-    return only_schedule(experiment, arguments.reference)
+    return _schedule(Namespace(words=arguments.reference, key=None, name=None), "--reference")
+
+
+def _schedule(arguments: Namespace, taker: str) -> Schedule:
+    source = one_source(arguments, taker)
+    return only_schedule(open_sources([source], arguments)[0], source.address)
 
 
 def _load_run(address: str) -> Run:

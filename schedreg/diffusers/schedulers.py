@@ -16,7 +16,7 @@ from schedreg._config.evaluation import TABLE_MARGIN, outside_table
 from schedreg._files.imported import Data, build
 from schedreg._files.records import record_of, schedule_of
 from schedreg.diffusers.catalogue import CLASSES, ClassRules, Settings, known_base, read_settings
-from schedreg.errors import ConfigError, shorten, warn
+from schedreg.errors import ConfigError, shorten
 from schedreg.maths import Array, timesteps_of
 from schedreg.schedule import Schedule, stored_timesteps
 
@@ -449,8 +449,9 @@ def _check_top(scheduler: Any, name: str) -> None:
         raise ConfigError(
             f"these betas leave {name}'s warm-up too little signal; set skip_prk_steps"
         )
-    if name.startswith("KDPM2Ancestral") and signal < _FAINT_SIGNAL:  # the count is not known yet
-        warn(f"on these betas {name} can give NaN at 10 steps or fewer; take more")
+    if name.startswith("KDPM2Ancestral") and signal < _FAINT_SIGNAL:
+        mend = "use EulerAncestralDiscreteScheduler"
+        raise ConfigError(f"these betas leave {name} too little signal, and it gives NaN; {mend}")
     if signal == 0 and is_epsilon:
         raise ConfigError(
             f'with prediction_type="epsilon", {name} divides by the zero SNR of these betas; '

@@ -321,7 +321,10 @@ def _import(config: Data, name: str, request: Request, around: Surroundings) -> 
         schedules["train"] = train = train_config(settings, rules)
     if rules.levels_by and not around.loads_natively and (applied := _applied(config)):
         schedules["sample"] = _listed(applied, request.steps, has_model=train is not None)
-        notes.append("`sample` is the schedule that schedreg.diffusers.apply gave this scheduler.")
+        notes.append(
+            "`sample` is the schedule that schedreg.diffusers.apply stored in this config. "
+            "A scheduler of diffusers' own class runs it only after restore()."
+        )
     elif request.steps and rules.no_sample:
         notes.append(rules.no_sample)
     elif request.steps:

@@ -40,6 +40,8 @@ def fit(
     count, the range and any `model`. `reference` is another schedule to measure from, or ready
     samples. `budget` is the most calls of `run`, all included.
     """
+    if callable(start) and not callable(run):
+        raise ConfigError("the function comes first, as in fit(run, start)")
     is_built = isinstance(start, Schedule) and not overrides
     schedule: Any = start if is_built else build(start, **overrides)
     return Fitter(schedule, reference, budget).fit(run)

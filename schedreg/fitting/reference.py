@@ -43,6 +43,11 @@ class Reference:
                 message = f"is a {self.schedule.kind} schedule; give a {space.kind} one, or samples"
                 raise ConfigError(message, "reference")
 
+    def __str__(self) -> str:
+        if (levels := self.schedule) is None:
+            return "the given samples"
+        return f"the samples of {levels.steps} steps from {levels[0]:.4g} to {levels[-2]:.4g}"
+
     def measure(self, run: Runner, first: Schedule) -> tuple[Array, Array]:
         """The reference's samples, and those of `first`."""
         samples = run(first)
@@ -70,8 +75,8 @@ class Reference:
         before, after = distance(run(self._space.plain(_COARSE)), middle), distance(middle, fine)
         if math.isfinite(after) and after > max(0.7 * before, _SETTLED * _spread(fine)):
             raise ConfigError(
-                "does not converge as the steps grow, so it adds noise on the way (an ancestral or "
-                "SDE sampler); use one that does not, such as Euler, DDIM or DPM-Solver++",
+                "does not converge as the steps grow; it must run all of the schedule's steps, and "
+                "add no noise on the way as ancestral and SDE samplers do",
                 "run",
             )
 

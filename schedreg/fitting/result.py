@@ -34,12 +34,11 @@ class Fit:
         steps, runs = self.schedule.steps, f"{self.runs} runs"
         if not self.improved:
             return f"No better schedule in {runs}, so this is the start (error {self.error:.3g})."
-        text = (
-            f"Fitted {steps} steps in {runs}: error {self.error:.3g}, from {self.start_error:.3g}."
-        )
+        fell = f"the error fell from {self.start_error:.3g} to {self.error:.3g}"
+        text = f"Fitted {steps} steps in {runs}: {fell}."
         if self.equivalent_steps is None:
             return text
-        return f"{text} That takes {self.equivalent_steps:.3g} steps of {self._compared_with}."
+        return f"{text} To match that, {self._compared_with} needs {self.equivalent_steps:g} steps."
 
     def to_yaml(self) -> str:
         config = _brief(self.schedule)

@@ -39,7 +39,7 @@ class Scorer:
             raise ConfigError("nothing to score; give at least one sigma or flow schedule")
         if len(kinds) > 1:
             raise ConfigError("one sampler cannot run both sigmas and flow levels; score one kind")
-        self._reference = Reference(reference, Space(*self._candidates.values()))
+        self.reference = Reference(reference, Space(*self._candidates.values()))
 
     def score(self, run: Run) -> dict[str, float]:
         runner, (first, *others) = Runner(run, fewest_samples=1), self._candidates.values()
@@ -47,6 +47,6 @@ class Scorer:
             total=len(others) + 4, desc="scoring", unit="run", disable=None, leave=False
         ) as bar:
             runner.after_call = bar.update
-            goal, samples = self._reference.measure(runner, first)
+            goal, samples = self.reference.measure(runner, first)
             errors = [distance(samples, goal), *(distance(runner(each), goal) for each in others)]
         return dict(sorted(zip(self._candidates, errors, strict=True), key=lambda pair: pair[1]))

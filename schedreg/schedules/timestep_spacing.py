@@ -56,8 +56,8 @@ class TimestepSpacing(BoundedSigmaConfig):
         timesteps = grid + self.offset
         if timesteps[0] > len(table) - 1 or timesteps[-1] < 0:
             span = f"timesteps would run from {timesteps[0]:g} to {timesteps[-1]:g}"
-            mend = "change offset or lower steps" if self.offset else "lower steps"
             culprit = "offset" if self.offset and grid[-1] >= 0 else "steps"
+            mend = "set offset to 0" if culprit == "offset" else "lower steps"
             raise ConfigError(f"{span}, outside {len(table) - 1} to 0; {mend}", culprit)
         if self.interpolation == "log":
             return log_interpolate(table, timesteps)

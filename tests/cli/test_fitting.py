@@ -45,6 +45,12 @@ def test_without_a_file_the_config_is_printed(cli, sampler):
     assert schedreg.loads(result.out)["schedule"].steps == 5
 
 
+def test_overrides_after_the_reference_are_its_own(cli, sampler):
+    result = cli("score", *START, *sampler(), "--reference", *START, "steps=40")
+    assert "the samples of 40 steps from 157.4 to 0.01" in result.err
+    assert "steps=40" not in result.out
+
+
 def test_score_prints_the_best_first(cli, sampler):
     result = cli("score", *START, *START, "steps=20", *sampler())
     names = [line.rpartition("  ")[0].strip() for line in result.out.splitlines()]

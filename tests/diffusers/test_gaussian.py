@@ -1,7 +1,5 @@
 """Every class on every kind of schedule that it accepts, with a perfect network."""
 
-from contextlib import nullcontext
-
 import pytest
 
 from schedreg import ConfigError, build
@@ -44,16 +42,15 @@ def test_betas(name, model, prediction):
     steps_by_table = CLASSES[name].family in ("discrete", "lcm")
     divides_by_zero = model == "zero_snr" and steps_by_table and prediction == "epsilon"
     is_pndm_lost = model == "zero_snr" or (model, prediction) == ("cosine", "epsilon")
-    if divides_by_zero or (name.startswith("PNDM") and is_pndm_lost):
+    is_kdpm_lost = name.startswith("KDPM2Ancestral") and model != "sd"
+    if divides_by_zero or is_kdpm_lost or (name.startswith("PNDM") and is_pndm_lost):
         with pytest.raises(ConfigError, match="zero SNR|little signal"):
             apply(given, build(MODELS[model]))
         return
-    needs_steps = name.startswith("KDPM2Ancestral") and model != "sd"
-    with pytest.warns(match="at 10 steps or fewer") if needs_steps else nullcontext():
-        applied = apply(given, build(MODELS[model]))
+    applied = apply(given, build(MODELS[model]))
     # LCM expects a network that jumps to a sample, and a denoiser gives the mean of them all.
     within = 0.5 if name.startswith("LCM") else 0.25
-    assert_converges(lambda _: applied, few=11 if needs_steps else 4, within=within)
+    assert_converges(lambda _: applied, few=4, within=within)
 
 
 @pytest.mark.parametrize("name", [n for n in WITH_LEVELS if "trained_betas" in CLASSES[n].reads])

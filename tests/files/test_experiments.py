@@ -93,7 +93,7 @@ KARRAS = "type: karras, steps: 3"
         ),
         ([f"a: {{{KARRAS}, model: b}}", f"b: {{{KARRAS}, model: a}}"], r"3:.*\(a -> b -> a\)"),
         ([f"a: {{{KARRAS}, model: b}}", f"b: {{{KARRAS}}}"], "2:31: .*is a sigma schedule"),
-        ([f"abc: {{{KARRAS}, model: abd}}"], "no schedule is named 'abd'"),
+        ([f"abc: {{{KARRAS}, model: abd}}"], "no entry is named 'abd'"),
         (
             [f"a: {{{KARRAS}, model: b}}", "b: {type: linear, sweep: {steps: [2, 3]}}"],
             "2:31: .*b is swept",

@@ -97,7 +97,7 @@ def test_timesteps_are_fitted_only_where_run_reads_them():
 def test_a_listed_start_is_matched_with_karras():
     result = fit(Mixture().euler, {"type": "explicit_sigmas", "values": [80, 40, 20, 10, 0.01]})
     assert result.improved
-    assert str(result).endswith("steps of karras.")
+    assert "karras needs" in str(result)
 
 
 def test_a_candidate_that_is_not_finite_is_only_a_bad_one():
