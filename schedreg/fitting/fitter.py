@@ -24,8 +24,8 @@ MOST_STEPS = 250
 
 _HELD_OUT = 4  # every fourth sample
 _LEVEL_WAVES, _OFFSET_WAVES = 5, 6
-_FADE = 0.5  # shorter waves are smaller, so the search prefers smooth changes
-_OFFSET_UNIT = 0.6
+_LEVEL_FADE, _OFFSET_FADE = 0.7, 0.5  # shorter waves are smaller, so changes tend to be smooth
+_OFFSET_UNIT = 3.6  # over the step count, since offsets make up for long steps
 _SEARCHED = 2**10, 2**15  # samples and numbers
 _MATCHING_RUNS = 3
 
@@ -152,13 +152,15 @@ class Fitter:
         # Each wave costs a run before the first step is taken.
         share = min(1, runs / (2 * (_LEVEL_WAVES + _OFFSET_WAVES)))
         k = _orders(len(x) - 1, share * _LEVEL_WAVES)
-        moves = np.sin(np.pi * (k + 0.5) * w) / (k + 1) ** _FADE
+        moves = np.sin(np.pi * (k + 0.5) * w) / (k + 1) ** _LEVEL_FADE
         low, high = np.full(len(moves), -np.inf), np.full(len(moves), np.inf)
         if space.kind == "sigma":  # a flow's first level is the noise that `run` starts from
             moves = np.vstack([moves, (1 - w) ** 3])
             low, high = np.append(low, space.low - x[0]), np.append(high, space.high - x[0])
         k = _orders(len(x), share * _OFFSET_WAVES * (offsets is not None))
-        tells = _OFFSET_UNIT * np.cos(np.pi * k * w) / (k + 1) ** _FADE
+        tells = (
+            _OFFSET_UNIT / np.clip(len(x), 6, 12) * np.cos(np.pi * k * w) / (k + 1) ** _OFFSET_FADE
+        )
         if not (len(moves) and math.isfinite(origin.seen_error)):
             return
 

@@ -20,7 +20,7 @@ _FIRST_DAMPING = 0.05
 _NEARNESS = 4.5, 0.05
 """A run at the distance d counts as (d + 0.05)^-4.5."""
 _PATIENCE, _WORTHWHILE = 10, 0.02
-"""The search ends when so many runs together gain less than this share."""
+"""The search ends when so many runs together gain less than this share, and its steps are short."""
 _POOR, _GOOD = 0.1, 0.5
 """Shares of the predicted gain that a step really brings."""
 
@@ -40,12 +40,14 @@ class Search:
         for axis in np.eye(size)[:runs]:
             has_room = (self._points[self._best] - _PROBE * axis >= self._low).all()
             self._try(axis * (-_PROBE if has_room else _PROBE))
-        damping, is_lost, history = _FIRST_DAMPING, False, []
+        damping, is_lost, step, history = _FIRST_DAMPING, False, np.zeros(size), []
         for _ in range(runs - size):
             history.append(error := self._errors[self._best])
-            if len(history) > _PATIENCE and error > history[-1 - _PATIENCE] * (1 - _WORTHWHILE):
-                return
-            if error == 0:
+            is_slow = len(history) > _PATIENCE and error > history[-1 - _PATIENCE] * (
+                1 - _WORTHWHILE
+            )
+            # While steps are long, their failure says nothing about shorter ones.
+            if error == 0 or (is_slow and np.linalg.norm(step) < _PROBE):
                 return
             model, probe = self._model()
             if is_lost:  # the model was wrong, so learn where it knows least
@@ -55,7 +57,7 @@ class Search:
             step = self._best_step(model, damping)
             agreement = (1 - self._try(step) / error) / max(1 - model(step)[0], 1e-9)
             is_lost = agreement < _POOR
-            damping *= 2 if is_lost else 0.4 if agreement > _GOOD else 1
+            damping *= 3 if is_lost else 0.4 if agreement > _GOOD else 1
 
     @property
     def _best(self) -> int:
