@@ -60,9 +60,14 @@ def load_plugin(
     return Plugin(origin, module, classes)
 
 
+@pluggy.HookspecMarker(GROUP)
+def _specification() -> None:
+    """Every role's hook takes no arguments, and returns a list of classes."""
+
+
 def _ask_hooks(roles: Sequence[Role], plugin: object) -> tuple[Class, ...]:
-    manager, specify = pluggy.PluginManager(GROUP), pluggy.HookspecMarker(GROUP)
-    manager.add_hookspecs(type("Hooks", (), {r.hook: specify(lambda self: None) for r in roles}))
+    manager = pluggy.PluginManager(GROUP)
+    manager.add_hookspecs(type("Hooks", (), {role.hook: _specification for role in roles}))
     manager.register(plugin)
     manager.check_pending()
     classes = []
