@@ -12,6 +12,7 @@ from schedreg._config.messages import show
 from schedreg._files.disk import read_file
 from schedreg._files.experiment import Experiment
 from schedreg._files.imported import Block, Data, Imported, Request, refuse_misspellings
+from schedreg._text.addresses import HUB
 from schedreg._text.document import Document
 from schedreg.diffusers.catalogue import (
     CLASSES,
@@ -39,7 +40,6 @@ from schedreg.diffusers.schedulers import (
 from schedreg.errors import ConfigError, nearest, shorten, suggest, warn
 from schedreg.schedule import Schedule
 
-HUB = "hf://"
 KEYS = frozenset((*Settings.model_fields, *INERT, CARRIED_KEY))
 _CATALOGUED_VERSION = (0, 44)
 _INDEXES = ("model_index.json", "modular_model_index.json")

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from schedreg._api.registry import build
 from schedreg._api.sources import Source
@@ -80,8 +79,7 @@ class Fitter:
 
     def fit(self, run: Run) -> Fit:
         self._run = Runner(run, fewest_samples=_HELD_OUT)
-        with tqdm(total=self._budget, desc="fitting", unit="run", disable=None, leave=False) as bar:
-            self._run.after_call = bar.update
+        with self._run.progress("fitting", self._budget):
             self._goal, samples = self._reference.measure(self._run, self._start)
             self._is_seen = np.arange(len(samples)) % _HELD_OUT != _HELD_OUT - 1
             self._part = part_of(self._is_seen.sum(), samples.shape[1], *_SEARCHED)

@@ -1,10 +1,13 @@
 """Calling the user's sampler, and measuring what it returns."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
+from schedreg._numbers.floats import as_floats
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
@@ -24,14 +27,18 @@ class Runner:
         if not callable(run):
             raise ConfigError("must be a function from a schedule to a batch of samples", "run")
         self.calls = 0
-        self.after_call: Callable[[], object] = lambda: None
         self._run, self._fewest_samples = run, fewest_samples
         self._shape: tuple[int, ...] | None = None
+
+    def progress(self, activity: str, runs: int) -> AbstractContextManager[object]:
+        """Call `run` inside this. It shows a bar only on a terminal."""
+        self._bar = tqdm(total=runs, desc=activity, unit="run", disable=None, leave=False)
+        return self._bar
 
     def __call__(self, schedule: Schedule) -> Array:
         self.calls += 1
         rows = self.rows(self._run(schedule), "run")
-        self.after_call()
+        self._bar.update()
         return rows
 
     def rows(self, batch: Any, source: str) -> Array:
@@ -39,12 +46,11 @@ class Runner:
         batch = _floats(batch, source)
         self._check_shape(tuple(batch.shape), source)
         flat = batch.reshape(len(batch), -1)
-        if is_tensor := hasattr(flat, "detach"):
+        if hasattr(flat, "detach"):
             flat = flat.float() if flat.element_size() == 1 else flat  # float8 has no min or max
         # One NaN or infinity spoils an extreme, which needs no array as large as the batch.
         is_finite = np.isfinite([float(flat.min()), float(flat.max())]).all()
-        kept = flat[self._kept]
-        rows: Array = np.array(kept.cpu().double().numpy() if is_tensor else kept, np.float64)
+        rows = as_floats(flat[self._kept], source)
         return rows if is_finite else np.full_like(rows, np.nan)
 
     def _check_shape(self, shape: tuple[int, ...], source: str) -> None:

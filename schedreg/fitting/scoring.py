@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from tqdm import tqdm
-
 from schedreg._api.sources import Resolver, Sources, labelled
 from schedreg._config.roles import DEFAULT_SCOPE
 from schedreg.errors import ConfigError
@@ -43,10 +41,7 @@ class Scorer:
 
     def score(self, run: Run) -> dict[str, float]:
         runner, (first, *others) = Runner(run, fewest_samples=1), self._candidates.values()
-        with tqdm(
-            total=len(others) + 4, desc="scoring", unit="run", disable=None, leave=False
-        ) as bar:
-            runner.after_call = bar.update
+        with runner.progress("scoring", len(others) + 4):
             goal, samples = self.reference.measure(runner, first)
             errors = [distance(samples, goal), *(distance(runner(each), goal) for each in others)]
         return dict(sorted(zip(self._candidates, errors, strict=True), key=lambda pair: pair[1]))
