@@ -14,6 +14,7 @@ from schedreg._api.registry import register as register
 from schedreg._api.registry import types as types
 from schedreg._api.shortcuts import karras_sigmas as karras_sigmas
 from schedreg._api.shortcuts import sigmoid_beta_schedule as sigmoid_beta_schedule
+from schedreg._comparison.pairs import Comparison as Comparison
 from schedreg._config.kind_bases import BetaConfig as BetaConfig
 from schedreg._config.kind_bases import BoundedSigmaConfig as BoundedSigmaConfig
 from schedreg._config.kind_bases import FlowConfig as FlowConfig
@@ -23,8 +24,7 @@ from schedreg._config.roles import ScheduleConfig as ScheduleConfig
 from schedreg._config.roles import TransformConfig as TransformConfig
 from schedreg._config.roles import WeightingConfig as WeightingConfig
 from schedreg._discovery.plugins import hookimpl as hookimpl
-from schedreg._files.comparison import Comparison as Comparison
-from schedreg._files.experiment import Experiment as Experiment
+from schedreg._experiments.experiment import Experiment as Experiment
 from schedreg._numbers.distribution import Distribution as Distribution
 from schedreg._numbers.kinds import Kind as Kind
 from schedreg._numbers.targets import Target as Target

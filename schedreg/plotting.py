@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from schedreg._api.sources import Resolver, Sources, labelled
+from schedreg._api.resolver import Resolver, Sources, labelled
 from schedreg._config.roles import DEFAULT_SCOPE
 from schedreg._numbers.floats import quietly
 from schedreg._numbers.kinds import levels_of

@@ -6,15 +6,15 @@ from os import PathLike, fspath
 from typing import Any, overload
 
 from schedreg._api.functions import class_of
-from schedreg._api.sources import Resolver, Source, Text, config_of, is_numbers, only_schedule
+from schedreg._api.resolver import Resolver, Source, Text, config_of, is_numbers, only_schedule
+from schedreg._comparison.drift import describe_drift
+from schedreg._comparison.pairs import Comparison, compare
 from schedreg._config.base import ConfigT, Scope
 from schedreg._config.evaluation import evaluate
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES, ScheduleConfig
 from schedreg._discovery.catalogue import Catalogue
-from schedreg._files.comparison import Comparison, compare
-from schedreg._files.drift import describe_drift
-from schedreg._files.experiment import Experiment
+from schedreg._experiments.experiment import Experiment
 from schedreg._numbers.kinds import KINDS, Kind
 from schedreg.errors import ConfigError, PluginError, suggest
 from schedreg.schedule import Schedule

@@ -9,6 +9,7 @@ import numpy as np
 from schedreg._config.base import Config, blame
 from schedreg._config.messages import show
 from schedreg._config.roles import MAX_STEPS, ScheduleConfig
+from schedreg._kinds.rounding import round_automatically, round_exactly, round_schedule
 from schedreg._numbers.floats import quietly
 from schedreg._numbers.kinds import (
     FEWEST_STEPS,
@@ -20,7 +21,6 @@ from schedreg._numbers.kinds import (
     levels_of,
     margin,
 )
-from schedreg._numbers.rounding import round_automatically, round_exactly, round_schedule
 from schedreg.errors import ConfigError, SchedregError, cause, warn
 from schedreg.maths import Array, timesteps_of
 from schedreg.schedule import Schedule

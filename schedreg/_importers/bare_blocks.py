@@ -1,6 +1,6 @@
 """diffusers' settings with no class, as a training script passes them to one of its choice."""
 
-from schedreg._files.imported import Block, Imported, Request
+from schedreg._importers.toolkit import Block, Imported, Request
 from schedreg.diffusers import sources
 from schedreg.diffusers.catalogue import Settings
 from schedreg.errors import ConfigError

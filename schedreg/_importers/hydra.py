@@ -1,6 +1,6 @@
 """Blocks that name a diffusers class: Hydra's nodes, diffusers' own files, and LeRobot's policy."""
 
-from schedreg._files.imported import Block, Imported, Request
+from schedreg._importers.toolkit import Block, Imported, Request
 from schedreg.diffusers import sources
 from schedreg.diffusers.catalogue import CLASSES
 from schedreg.errors import ConfigError

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from schedreg._files.imported import Block, Data, Imported, Request, ToolSettings, curve
+from schedreg._importers.toolkit import Block, Data, Imported, Request, ToolSettings, curve
 from schedreg.errors import ConfigError
 
 _DENSITY = "sigma_sample_density"

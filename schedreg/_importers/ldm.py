@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from schedreg._config.roles import MAX_STEPS
-from schedreg._files.imported import Block, Data, Imported, Request, ToolSettings
+from schedreg._importers.toolkit import Block, Data, Imported, Request, ToolSettings
 from schedreg.errors import ConfigError
 
 _CLASSES = ("ldm.models.diffusion.ddpm", "cldm.cldm.ControlLDM")

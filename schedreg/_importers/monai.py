@@ -11,8 +11,8 @@ from pydantic import Field
 
 from schedreg._config.messages import show
 from schedreg._config.roles import MAX_STEPS
-from schedreg._files.disk import read_file
-from schedreg._files.imported import Block, Data, Imported, Request, SettingsT, ToolSettings
+from schedreg._importers.toolkit import Block, Data, Imported, Request, SettingsT, ToolSettings
+from schedreg._stored.disk import read_file
 from schedreg.errors import ConfigError, listing, suggest
 from schedreg.maths import time_shift
 

@@ -1,6 +1,6 @@
 """Files that resemble ones we read, but whose keys mean something else."""
 
-from schedreg._files.imported import Block, Imported, Request
+from schedreg._importers.toolkit import Block, Imported, Request
 from schedreg.errors import ConfigError
 
 _DDIM_KEY = "num_diffusion_timesteps"

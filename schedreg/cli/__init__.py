@@ -58,7 +58,7 @@ def _execute(arguments: Namespace) -> int:
 
 def _run(arguments: Namespace) -> int:
     # Imported only now, and only for this command, so that `--help` is instant.
-    from schedreg._files.disk import noting_inputs
+    from schedreg._stored.disk import noting_inputs
 
     module, function = arguments.handler.split(":")
     handler = getattr(import_module(f"schedreg.cli.{module}"), function)

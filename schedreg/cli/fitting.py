@@ -4,10 +4,10 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from schedreg._api.sources import only_schedule
+from schedreg._api.resolver import only_schedule
 from schedreg._discovery.plugins import import_file
-from schedreg._files.destination import check_destination
-from schedreg._files.disk import read_file
+from schedreg._stored.destination import check_destination
+from schedreg._stored.disk import read_file
 from schedreg.cli.output import emit
 from schedreg.cli.sources import build_labelled, one_source, open_sources
 from schedreg.cli.terminal import FINE, columns, say, show

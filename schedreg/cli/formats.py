@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from schedreg._files.records import json_lines, record_of
+from schedreg._stored.records import json_lines, record_of
 from schedreg.errors import ConfigError, printable, warn
 from schedreg.maths import Array
 from schedreg.schedule import Schedule

@@ -3,9 +3,9 @@
 import sys
 from argparse import Namespace
 
-from schedreg._files.disk import read_stream
-from schedreg._files.imported import Request
-from schedreg._importers import import_location, import_or_refuse
+from schedreg._importers.detection import import_location, import_or_refuse
+from schedreg._importers.toolkit import Request
+from schedreg._stored.disk import read_stream
 from schedreg._text.document import Document
 from schedreg.cli.output import emit
 from schedreg.cli.terminal import FINE

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from schedreg._api.sources import Resolver
+from schedreg._api.resolver import Resolver
+from schedreg._comparison.drift import describe_drift
 from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
-from schedreg._files.disk import read_file
-from schedreg._files.drift import describe_drift
-from schedreg._files.experiment import each_of, source_of
-from schedreg._files.lock_files import key_to_lock, lock_path, orphaned_locks, write_lock
-from schedreg._files.lock_format import dump_lock
+from schedreg._experiments.experiment import each_of, source_of
+from schedreg._stored.disk import read_file
+from schedreg._stored.lock_files import key_to_lock, lock_path, orphaned_locks, write_lock
+from schedreg._stored.lock_format import dump_lock
 from schedreg._text.addresses import split_entry
 from schedreg.cli.sources import expand_patterns, standard_input
 from schedreg.cli.terminal import FINE, FOUND, count, progress, report, say, show

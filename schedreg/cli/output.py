@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 
-from schedreg._files.destination import Objection, unless_config_or_lock, write_file
+from schedreg._stored.destination import Objection, unless_config_or_lock, write_file
 from schedreg.cli.terminal import reader_may_leave
 
 

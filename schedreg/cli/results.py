@@ -7,7 +7,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from schedreg._files.comparison import compare
+from schedreg._comparison.pairs import compare
 from schedreg.cli.formats import WRITERS
 from schedreg.cli.output import emit
 from schedreg.cli.sources import build_all, build_labelled, one_source, open_sources, split_sources

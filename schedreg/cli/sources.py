@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from glob import glob
 from typing import Any, NamedTuple
 
-from schedreg._api.sources import Place, Resolver, Text
+from schedreg._api.resolver import Place, Resolver, Text
 from schedreg._config.roles import DEFAULT_SCOPE
-from schedreg._files.disk import read_stream
-from schedreg._files.experiment import Experiment, each_of
+from schedreg._experiments.experiment import Experiment, each_of
+from schedreg._stored.disk import read_stream
 from schedreg._text.addresses import ENDINGS, split_entry
 from schedreg._text.document import MissingKeyError, read_value
 from schedreg.cli.terminal import progress, say

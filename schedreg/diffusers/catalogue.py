@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from schedreg._config.roles import MAX_STEPS
-from schedreg._files.imported import Data, ToolSettings
+from schedreg._importers.toolkit import Data, ToolSettings
 from schedreg.errors import ConfigError, listing, shorten
 
 # ---- Settings

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schedreg._config.messages import show
-from schedreg._files.imported import Data, build, curve
+from schedreg._importers.toolkit import Data, build, curve
 from schedreg.diffusers.catalogue import (
     CALLED_WITH_LEVELS,
     LOG_SIGMA_NOTE,

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedreg._config.messages import show
-from schedreg._files.imported import Data
+from schedreg._importers.toolkit import Data
 from schedreg.diffusers.catalogue import is_diffusers
 from schedreg.diffusers.schedulers import (
     CARRIED_KEY,

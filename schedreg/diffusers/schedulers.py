@@ -13,8 +13,8 @@ import numpy as np
 
 from schedreg import maths
 from schedreg._config.evaluation import TABLE_MARGIN, outside_table
-from schedreg._files.imported import Data, build
-from schedreg._files.records import record_of, schedule_of
+from schedreg._importers.toolkit import Data, build
+from schedreg._stored.records import record_of, schedule_of
 from schedreg.diffusers.catalogue import CLASSES, ClassRules, Settings, known_base, read_settings
 from schedreg.errors import ConfigError, shorten
 from schedreg.maths import Array, timesteps_of

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from schedreg._config.inputs import plain
 from schedreg._config.messages import show
-from schedreg._files.disk import read_file
-from schedreg._files.experiment import Experiment
-from schedreg._files.imported import Block, Data, Imported, Request, refuse_misspellings
+from schedreg._experiments.experiment import Experiment
+from schedreg._importers.toolkit import Block, Data, Imported, Request, refuse_misspellings
+from schedreg._stored.disk import read_file
 from schedreg._text.addresses import HUB
 from schedreg._text.document import Document
 from schedreg.diffusers.catalogue import (

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schedreg._api.registry import build
-from schedreg._api.sources import Source
+from schedreg._api.resolver import Source
 from schedreg._config.messages import show
 from schedreg.errors import ConfigError
 from schedreg.fitting.reference import MOST_CALLS, Reference

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from schedreg._api.registry import build
-from schedreg._files.arrays import explicit_config
-from schedreg._files.destination import write_file
+from schedreg._stored.arrays import explicit_config
+from schedreg._stored.destination import write_file
 from schedreg._text.writing import write_yaml
 from schedreg.schedule import Schedule
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from schedreg._api.sources import Resolver, Sources, labelled
+from schedreg._api.resolver import Resolver, Sources, labelled
 from schedreg._config.roles import DEFAULT_SCOPE
 from schedreg.errors import ConfigError
 from schedreg.fitting.reference import Reference

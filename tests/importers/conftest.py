@@ -1,7 +1,7 @@
 import pytest
 
-from schedreg._files.imported import Request
-from schedreg._importers import import_location
+from schedreg._importers.detection import import_location
+from schedreg._importers.toolkit import Request
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 import schedreg
 from schedreg import ConfigError
-from schedreg._files.imported import Request
-from schedreg._importers import import_document
+from schedreg._importers.detection import import_document
+from schedreg._importers.toolkit import Request
 from schedreg._text.document import Document
 
 WORKSPACE = """

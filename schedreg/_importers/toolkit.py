@@ -13,7 +13,7 @@ from schedreg._config.inputs import clean, plain
 from schedreg._config.messages import explain, show
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, MAX_STEPS, ScheduleConfig
-from schedreg._files.experiment import Experiment
+from schedreg._experiments.experiment import Experiment
 from schedreg._text.document import Document, Member
 from schedreg._text.nodes import Node
 from schedreg._text.writing import write_yaml

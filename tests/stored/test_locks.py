@@ -11,7 +11,7 @@ import pytest
 import schedreg
 from schedreg import ConfigError, load
 from schedreg._config import evaluation
-from schedreg._files.lock_format import dump_lock
+from schedreg._stored.lock_format import dump_lock
 from schedreg.maths import timesteps_of
 from schedreg.schedules import Karras, Linear
 from tests import oracle

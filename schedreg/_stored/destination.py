@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from schedreg._files.disk import as_ascii, identity, is_input, os_errors, replace_file
-from schedreg._files.lock_format import SUFFIX
+from schedreg._stored.disk import as_ascii, identity, is_input, os_errors, replace_file
+from schedreg._stored.lock_format import SUFFIX
 from schedreg.errors import ConfigError
 
 Objection = Callable[[str, bytes], str | None]

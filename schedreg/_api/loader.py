@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, cast
 from schedreg._config.base import Config, ConfigT, Scope
 from schedreg._config.evaluation import evaluate
 from schedreg._config.roles import ScheduleConfig
-from schedreg._files.config_file import ConfigFile
-from schedreg._files.entries import Choice, Entry
-from schedreg._files.experiment import Experiment
+from schedreg._experiments.config_file import ConfigFile
+from schedreg._experiments.entries import Choice, Entry
+from schedreg._experiments.experiment import Experiment
 from schedreg._presets import pick_entry
 from schedreg._text.addresses import HUB, is_path, split_entry
 from schedreg._text.document import Document

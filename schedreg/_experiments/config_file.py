@@ -10,7 +10,7 @@ from schedreg._config.messages import show
 from schedreg._config.overrides import Keys, split_key
 from schedreg._config.parsing import parse
 from schedreg._config.roles import ScheduleConfig, TransformConfig
-from schedreg._files.entries import Entry
+from schedreg._experiments.entries import Entry
 from schedreg._text.document import Document, Member
 from schedreg._text.spelling import canonical, spelt_in
 from schedreg.errors import ConfigError, KeyPath, Problem, dotted, nearest, suggest

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from schedreg._config.roles import MAX_STEPS
-from schedreg._files.disk import MAX_READ
-from schedreg._files.records import schedule_of
 from schedreg._numbers.floats import as_floats
 from schedreg._numbers.kinds import FEWEST_STEPS, RULES, Kind, close, obeys_rule
 from schedreg._presets import pick_entry
+from schedreg._stored.disk import MAX_READ
+from schedreg._stored.records import schedule_of
 from schedreg._text.spelling import DECIMAL, canonical, why_no_number
 from schedreg.errors import ConfigError, cause, shorten, suggest
 from schedreg.maths import Array

@@ -14,9 +14,9 @@ from schedreg._config.evaluation import evaluate
 from schedreg._config.messages import show
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
-from schedreg._files.arrays import Numbers
-from schedreg._files.experiment import Experiment, Watch, each_of, source_of
+from schedreg._experiments.experiment import Experiment, Watch, each_of, source_of
 from schedreg._numbers.kinds import BLOCK, Kind, levels_of
+from schedreg._stored.arrays import Numbers
 from schedreg._text.spelling import canonical, read_number, view_name
 from schedreg.errors import ConfigError, listing, shorten
 from schedreg.maths import Array, ramp

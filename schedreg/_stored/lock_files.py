@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from schedreg._files.destination import write_file
-from schedreg._files.disk import as_ascii, identity, os_errors, read_file
-from schedreg._files.lock_format import LOCK_VERSION, SUFFIX, Lock, parse_lock, why_too_new
+from schedreg._stored.destination import write_file
+from schedreg._stored.disk import as_ascii, identity, os_errors, read_file
+from schedreg._stored.lock_format import LOCK_VERSION, SUFFIX, Lock, parse_lock, why_too_new
 from schedreg.errors import ConfigError
 
 _CONFIG_ENDINGS = (".yaml", ".yml", ".json")

@@ -5,13 +5,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from schedreg._comparison.pairs import Comparison, Names, Pair, compare_pair, match_names
 from schedreg._config.evaluation import TIMESTEP_PLACES, evaluate
 from schedreg._config.kind_bases import MODEL_KEYS, built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import Origin
-from schedreg._files.comparison import Comparison, Names, Pair, compare_pair, match_names
-from schedreg._files.experiment import Experiment, Watch, each_of, source_of
-from schedreg._files.lock_format import Lock, packages_of
+from schedreg._experiments.experiment import Experiment, Watch, each_of, source_of
+from schedreg._stored.lock_format import Lock, packages_of
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.schedule import Schedule, stored_timesteps

@@ -9,11 +9,18 @@ from os import PathLike, fspath
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Protocol, cast
 
+from schedreg._api.loader import Loader, OtherFile, folder_of
+from schedreg._comparison.drift import compare_with_lock
+from schedreg._comparison.pairs import Comparison
 from schedreg._config.base import Config, Scope
 from schedreg._config.overrides import split_key
 from schedreg._config.parsing import parse, parse_overridden, sort_of_word, unknown_word
 from schedreg._config.roles import ScheduleConfig
-from schedreg._files.arrays import (
+from schedreg._experiments.config_file import is_config
+from schedreg._experiments.experiment import Experiment, Watch, names_in_entry, source_of
+from schedreg._importers.toolkit import Imported, Request
+from schedreg._presets import pick_entry, preset_name, preset_text
+from schedreg._stored.arrays import (
     NUMPY_MARKS,
     Numbers,
     as_numbers,
@@ -22,17 +29,10 @@ from schedreg._files.arrays import (
     read_arrays,
     read_kind,
 )
-from schedreg._files.comparison import Comparison
-from schedreg._files.config_file import is_config
-from schedreg._files.disk import read_file
-from schedreg._files.drift import compare_with_lock
-from schedreg._files.experiment import Experiment, Watch, names_in_entry, source_of
-from schedreg._files.imported import Imported, Request
-from schedreg._files.loader import Loader, OtherFile, folder_of
-from schedreg._files.lock_files import read_lock
-from schedreg._files.lock_format import SUFFIX, is_lock, parse_lock
-from schedreg._files.records import parse_results
-from schedreg._presets import pick_entry, preset_name, preset_text
+from schedreg._stored.disk import read_file
+from schedreg._stored.lock_files import read_lock
+from schedreg._stored.lock_format import SUFFIX, is_lock, parse_lock
+from schedreg._stored.records import parse_results
 from schedreg._text.addresses import HUB, is_path, split_entry
 from schedreg._text.document import Document, MissingKeyError
 from schedreg._text.spelling import canonical, read_number, spelt_in
@@ -270,13 +270,13 @@ def _fixed(
 def _import(
     what: str | Document, source: str, key: str | None, given: dict[str, Any]
 ) -> Experiment | None:
-    from schedreg import _importers  # only other tools' files pay for these
+    from schedreg._importers import detection  # only other tools' files pay for these
 
     request = Request(**{name: given.get(name) for name in _IMPORT_KEYS}, key=key)
     if isinstance(what, str):
-        imported: Imported | None = _importers.import_location(what, request)
+        imported: Imported | None = detection.import_location(what, request)
     else:
-        imported = _importers.import_document(what, request)
+        imported = detection.import_document(what, request)
     if imported is None:
         return None
     if others := sorted(given.keys() - set(_IMPORT_KEYS)):

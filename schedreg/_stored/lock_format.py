@@ -11,9 +11,9 @@ from schedreg._config.base import Config
 from schedreg._config.kind_bases import MODEL_KEYS, built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import origin_of
-from schedreg._files.disk import MAX_READ
-from schedreg._files.entries import count_listed
-from schedreg._files.records import Record, json_lines, record_of
+from schedreg._experiments.entries import count_listed
+from schedreg._stored.disk import MAX_READ
+from schedreg._stored.records import Record, json_lines, record_of
 from schedreg.errors import ConfigError, dotted
 from schedreg.schedule import Schedule
 

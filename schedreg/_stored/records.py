@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from schedreg._config.evaluation import timesteps_caveat
-from schedreg._files.disk import as_ascii
 from schedreg._numbers.kinds import Kind
+from schedreg._stored.disk import as_ascii
 from schedreg.errors import ConfigError
 from schedreg.schedule import Schedule
 

@@ -1,0 +1,1 @@
+"""How two schedules, or a lock and its file, differ."""

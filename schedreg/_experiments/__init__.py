@@ -1,0 +1,1 @@
+"""Config files as named entries, with their sweeps and overrides."""

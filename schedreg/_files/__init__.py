@@ -1,1 +1,0 @@
-"""Config files, experiments and locks, and comparing them."""

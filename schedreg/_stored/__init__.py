@@ -1,0 +1,1 @@
+"""Schedules on disk: records, locks and arrays, and safe writing."""
