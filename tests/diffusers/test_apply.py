@@ -347,6 +347,12 @@ def test_image_to_image_starts_at_the_second_of_equal_timesteps(name):
     assert distance(latents, by_hand(1, image + 5 * added)) < 1e-5
 
 
+def test_ddim_starts_each_run_at_the_first_of_equal_timesteps():
+    applied, start = apply(scheduler("DDIM", **FIRST_ORDER), FITTED), noise(1, 4, 8, 8)
+    for _ in range(2):
+        assert distance(sample(applied, 4, latents=start), by_hand(0, start * 145**0.5)) < 1e-5
+
+
 @pytest.mark.parametrize("name", [*WITH_KARRAS, "EulerAncestralDiscrete", "DDIM"])
 def test_the_network_gets_listed_timesteps_as_they_are(name):
     with tiny.timesteps_told(tiny.parts()["unet"]) as told:

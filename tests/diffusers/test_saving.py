@@ -127,6 +127,32 @@ def test_a_pipeline_saved_by_the_first_release_loads():
     assert from_config(folder)["sample"] == expected
 
 
+def test_a_pipeline_saved_by_the_second_release_loads():
+    pipe = diffusers.DiffusionPipeline.from_pretrained(DATA / "saved-0.2.0" / "pipeline")
+    pipe.set_progress_bar_config(disable=True)
+    with tiny.timesteps_told(pipe.unet) as told:
+        pipe(num_inference_steps=4, output_type="np")
+    assert told == pytest.approx([572.35, 363.315, 189.226, 52.922])
+    levels = [9.247458, 2.180169, 0.6503518, 0.1869844, 0]
+    assert pipe.scheduler.sigmas.tolist() == pytest.approx(levels)
+
+
+@pytest.mark.parametrize("name", ["DDIM", "DPMSolverMultistep", "FlowMatchEulerDiscrete"])
+def test_schedulers_pickled_by_the_second_release_run_their_levels(name):
+    pickled = (DATA / "saved-0.2.0" / "schedulers.pickle").read_bytes()
+    old = pickle.loads(pickled)[f"{name}Scheduler"]
+    source = "flux-dev" if "Flow" in name else {"type": "karras", "model": {"use": "ddpm"}}
+    new = apply(getattr(diffusers, f"{name}Scheduler")(), build(source, steps=4))
+    ends = []
+    for each in (old, pickle.loads(pickle.dumps(old)), new):
+        each.set_timesteps(4)
+        x = tiny.noise(1, 3)
+        for timestep in each.timesteps:
+            x = each.step(x.sin(), timestep, x).prev_sample
+        ends.append((each.timesteps.tolist(), x.tolist()))
+    assert ends[0] == ends[1] == ends[2]
+
+
 def reloaded(path):
     pipe = diffusers.ModularPipeline.from_pretrained(str(path))
     pipe.load_components(names="scheduler")
