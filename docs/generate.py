@@ -38,7 +38,7 @@ SHARED = {
 
 
 def section(cls, shared):
-    blocks = [f"### `{cls._type_name()}`"]
+    blocks = [f"### `{cls.type_name()}`"]
     for block in manual(cls).split("\n\n"):
         blocks.append(f"```pycon\n{block}\n```" if block.startswith(">>>") else block)
     if own := [each for each in parameters(cls) if each.name not in shared]:
@@ -62,7 +62,7 @@ def reference_page():
     index, parts, seen = [], [], Counter()
     for title, classes in groups.items():
         links = []
-        for name in (cls._type_name() for cls in classes):  # a repeated heading's anchor gets -1
+        for name in (cls.type_name() for cls in classes):  # a repeated heading's anchor gets -1
             links.append(f"[{name}](#{name}{f'-{seen[name]}' if seen[name] else ''})")
             seen[name] += 1
         index.append(f"- {title}: {', '.join(links)}")

@@ -25,8 +25,8 @@ from schedreg._config.roles import TransformConfig as TransformConfig
 from schedreg._config.roles import WeightingConfig as WeightingConfig
 from schedreg._discovery.plugins import hookimpl as hookimpl
 from schedreg._experiments.experiment import Experiment as Experiment
+from schedreg._kinds.kind import Kind as Kind
 from schedreg._numbers.distribution import Distribution as Distribution
-from schedreg._numbers.kinds import Kind as Kind
 from schedreg._numbers.targets import Target as Target
 from schedreg._presets import presets as presets
 from schedreg.errors import ConfigError as ConfigError

@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel
 
-from schedreg._numbers.kinds import FEWEST_STEPS, RULES, Kind, close, find_fault, obeys_rule
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import Kind
+from schedreg._numbers.columns import Column, as_column
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 
@@ -25,12 +27,18 @@ def require_one(config: BaseModel, *names: str) -> None:
 
 def require_rule(levels: Array, kind: Kind, name: str) -> None:
     """Levels that users list under `name`, without a final 0, must obey their kind's rule."""
-    if len(levels) < FEWEST_STEPS[kind]:
-        raise ConfigError(f"list at least {FEWEST_STEPS[kind]}, not counting a final 0", name)
-    values = close(levels, kind)
-    if not obeys_rule(values, kind):
-        fault = find_fault(values, kind)
-        raise ConfigError(f"{fault.message}; {RULES[kind]}", name, fault.position)
+    own = KINDS[kind]
+    if len(levels) < own.fewest_steps:
+        raise ConfigError(f"list at least {own.fewest_steps}, not counting a final 0", name)
+    values = own.close(levels)
+    if not own.obeys_rule(values):
+        fault = own.find_fault(values)
+        raise ConfigError(f"{fault.message}; {own.rule}", name, fault.position)
+
+
+def require_column(rows: object, steps: int, name: str) -> Column:
+    """Rows that users list under `name` must make a column of that name. It is returned."""
+    return as_column(name, rows, steps)
 
 
 def refuse(config: BaseModel, *names: str, because: str) -> None:

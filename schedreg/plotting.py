@@ -9,8 +9,8 @@ import numpy as np
 
 from schedreg._api.resolver import Resolver, Sources, labelled
 from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg._kinds import KINDS
 from schedreg._numbers.floats import quietly
-from schedreg._numbers.kinds import levels_of
 from schedreg._numbers.targets import Target
 from schedreg._text.spelling import view_name
 from schedreg.errors import ConfigError, SchedregError, printable, shorten, suggest
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 View = Literal["values", "sigmas", "alphas_cumprod", "log_snr"]
 
 _VIEW_LABELS = {"sigmas": "sigma", "alphas_cumprod": "alpha-bar", "log_snr": "log-SNR"}
-_KIND_LABELS = {"beta": "beta", "sigma": "sigma", "flow": "flow level", "training": "level"}
 _MOST_POINTS = 2000
 _MOST_MARKERS = 50
 _MOST_LABELS = 10
@@ -64,33 +63,31 @@ def plot(*schedules: Sources, view: View | None = None, ax: Axes | None = None) 
 def make_chart(schedules: Sequence[tuple[str, Schedule]], view: str | None) -> Chart:
     if not schedules:
         raise ConfigError("nothing to plot; give at least one schedule")
-    kinds = sorted({schedule.kind for _, schedule in schedules})
-    if kinds == ["training"] and view is None:
+    kinds = [KINDS[name] for name in sorted({schedule.kind for _, schedule in schedules})]
+    if view is None and not any(kind.has_steps for kind in kinds):
         curves = [curve for label, noise in schedules for curve in _training_curves(label, noise)]
         return Chart(curves, "log-SNR", "density and weight", is_log=True)
-    labels = {"values": " or ".join(_KIND_LABELS[kind] for kind in kinds), **_VIEW_LABELS}
+    labels = {"values": " or ".join(kind.label for kind in kinds), **_VIEW_LABELS}
     view = view_name(view or ("values" if len(kinds) == 1 else "log_snr"))
     if view not in labels:
         raise ConfigError(f"unknown view {shorten(view)!r}; {suggest(view, labels)}")
-    is_log = view == "sigmas" or (view == "values" and "sigma" in kinds)
+    is_log = view == "sigmas" or (view == "values" and any(kind.spans_decades for kind in kinds))
     # Betas count from the cleanest step and levels from the noisiest, so only alike ones share x.
-    by_step = (
-        "training" not in kinds and len({(s.kind == "beta", s.steps) for _, s in schedules}) == 1
-    )
-    x_label = "timestep" if kinds == ["beta"] else "step"
-    if not by_step:
-        x_label = (
-            "progress, cleanest to noisiest"
-            if kinds == ["beta"]
-            else "progress, noisiest to cleanest"
-        )
+    grids = {(KINDS[each.kind].has_final_zero, each.steps) for _, each in schedules}
+    by_step = len(grids) == 1 and all(kind.has_steps for kind in kinds)
+    from_cleanest = all(kind.is_model for kind in kinds)
+    if by_step:
+        x_label = "timestep" if from_cleanest else "step"
+    else:
+        x_label = f"progress, {'cleanest to noisiest' if from_cleanest else 'noisiest to cleanest'}"
     curves = []
     for label, schedule in schedules:
-        y = levels_of(getattr(schedule, view), schedule.kind)
+        kind = KINDS[schedule.kind]
+        y = kind.levels_of(getattr(schedule, view))
         x = indices(len(y)) if by_step else ramp(len(y))
-        if schedule.kind == "training":
-            x = 1 - _shares_below(schedule)
-        elif schedule.kind == "beta" and len(kinds) > 1:
+        if not kind.has_steps:
+            x = _shares_below(schedule)
+        if not (kind.has_final_zero or from_cleanest):
             x = 1 - x
         curves.append(_curve(label, x, y, is_log))
     return Chart(curves, x_label, labels[view], is_log)
@@ -107,17 +104,17 @@ def _shares_below(noise: Schedule) -> Array:
     """The share of a training schedule's draws that are cleaner than each of its values."""
     from schedreg.training.plans import RECORDED_U
 
-    shares = noise._columns().get("probabilities")
+    shares = noise.columns.get("probabilities")
     return RECORDED_U if shares is None else shares.cumsum() - shares / 2
 
 
 @quietly
 def _training_curves(label: str, noise: Schedule) -> list[Curve]:
     """The weight is shown on the noise's error, so that curves of any targets can be compared."""
-    log_snr, weights, config = noise.log_snr, noise._columns()["weights"], noise.config
+    log_snr, weights, config = noise.log_snr, noise.columns["weights"], noise.config
     if len(log_snr) < 2:
         raise ConfigError(f"{label} draws one level only, so it has no density to plot")
-    shares = noise._columns().get("probabilities", np.gradient(_shares_below(noise)))
+    shares = noise.columns.get("probabilities", np.gradient(_shares_below(noise)))
     density = shares / -np.gradient(log_snr)
     if config["target"]:
         snr = np.exp(log_snr)

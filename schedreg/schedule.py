@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, overload
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 import numpy as np
 
-from schedreg import maths
-from schedreg._numbers.beta_tables import coefficients, timestep_map
-from schedreg._numbers.floats import as_floats
-from schedreg._numbers.kinds import Kind, find_damage, levels_of
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import Kind
+from schedreg._numbers import beta_tables
+from schedreg._numbers.columns import (
+    STEP_WEIGHTS,
+    TIMESTEP_MAP,
+    TIMESTEPS,
+    Column,
+    Traits,
+    fingerprint_of,
+    in_order,
+)
+from schedreg._numbers.floats import quietly
+from schedreg._numbers.stepper import Stepper
 from schedreg.errors import ConfigError, suggest, warn
 from schedreg.maths import Array
 
@@ -19,10 +31,10 @@ if TYPE_CHECKING:
     import torch
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-_FLOAT32_SLACK = 1e-6  # an end of the table still counts as inside after rounding or a cast
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
-class _Config(Protocol):
+class TypedConfig(Protocol):
     type: str
 
     def to_dict(self) -> dict[str, Any]: ...
@@ -31,28 +43,20 @@ class _Config(Protocol):
 class Schedule(Sequence[float]):
     """An immutable sequence of betas, or of noise levels and a final 0. Get one from `build`.
 
-    It equals the list of its values. Each view has one entry per value; `timesteps` has none for
-    the final 0.
+    It equals the list of its values. Each view has one entry per value, and each column one per
+    step.
     """
 
     __slots__ = (
         "_caveat",
+        "_columns",
         "_config",
         "_decimals",
         "_fingerprint",
         "_kind",
-        "_lengths",
         "_sigmas",
-        "_timesteps",
+        "_traits",
         "_values",
-    )
-
-    _VIEWS: ClassVar[tuple[str, ...]] = (
-        "values",
-        "sigmas",
-        "alphas_cumprod",
-        "log_snr",
-        "timesteps",
     )
 
     def __init__(
@@ -60,30 +64,26 @@ class Schedule(Sequence[float]):
         values: Array,
         kind: Kind,
         decimals: int | None,
-        config: _Config | dict[str, Any],
-        timesteps: Array | None = None,
-        timesteps_caveat: str | None = None,
-        lengths: Sequence[int] | None = None,
+        config: TypedConfig | dict[str, Any],
+        *pickled: Any,
+        columns: Mapping[str, Column] = _NOTHING,
+        traits: Traits = _NOTHING,
+        caveat: str | None = None,
     ) -> None:
+        """`caveat` is the warning that goes with the timesteps."""
         self._values = _read_only(values)
-        self._kind = kind
+        self._kind = KINDS[kind]
         self._decimals = decimals
         self._config = config
-        self._timesteps = None if timesteps is None else _read_only(timesteps)
-        self._caveat = timesteps_caveat
-        self._lengths = lengths
-        """How many values each transform gave, if that is known."""
+        if pickled:  # by 0.2.0 or earlier
+            timesteps, caveat, *_ = pickled
+            columns = self._kind.from_config(self.config, self.steps)[0]
+            columns |= {} if timesteps is None else {TIMESTEPS: timesteps}
+        self._columns = columns and {name: _read_only(c) for name, c in in_order(columns).items()}
+        self._traits = traits and in_order(traits)
+        self._caveat = caveat
         self._sigmas: Array | None = None
         self._fingerprint: str | None = None
-
-    def _view(self, name: str) -> Array:
-        """A view by a name that users gave."""
-        if name not in self._VIEWS:
-            raise ConfigError(
-                f"a {self._kind} schedule has no view {name}; {suggest(name, self._VIEWS)}"
-            )
-        view: Array = getattr(self, name)
-        return view
 
     @property
     def values(self) -> Array:
@@ -91,14 +91,19 @@ class Schedule(Sequence[float]):
         return self._values
 
     @property
+    def columns(self) -> Mapping[str, Column]:
+        """Whatever else is known of each step, such as `timesteps`: read-only arrays, by name."""
+        return MappingProxyType(self._columns)
+
+    @property
     def kind(self) -> Kind:
         """`"beta"`, `"sigma"`, `"flow"` or `"training"`."""
-        return self._kind
+        return self._kind.name
 
     @property
     def steps(self) -> int:
         """The number of values without the final 0."""
-        return len(levels_of(self._values, self._kind))
+        return len(self._values) - self._kind.has_final_zero
 
     @property
     def decimals(self) -> int | None:
@@ -109,109 +114,110 @@ class Schedule(Sequence[float]):
     def config(self) -> dict[str, Any]:
         """A new plain dict, every default filled in, that builds this schedule again."""
         config = self._config
-        return copy.deepcopy(config) if isinstance(config, dict) else config.to_dict()
+        if isinstance(config, dict):
+            return {key: copy.deepcopy(v) for key, v in config.items() if key != "key_rules"}
+        return config.to_dict()
 
     @property
     def fingerprint(self) -> str:
-        """A short, exact hash of the kind, the values and the timesteps."""
+        """A short, exact hash of the kind, the values and the columns."""
         if self._fingerprint is None:  # a sweep asks for its model's once per schedule
-            self._fingerprint = self._compute_fingerprint()
+            self._fingerprint = fingerprint_of(self.kind, numbers_of(self), self._traits)
         return self._fingerprint
 
-    def _compute_fingerprint(self) -> str:
-        from hashlib import sha256
-
-        heading = [self._kind, len(self), *(each or "-" for each in self._traits().values())]
-        digest = sha256(f"{' '.join(map(str, heading))}\n".encode())
-        for numbers in self._columns().values():
-            digest.update(np.ascontiguousarray(numbers, "<f8").data)
-        return digest.hexdigest()[:16]
-
     @property
+    @quietly
     def alphas_cumprod(self) -> Array:
         """Alpha-bar, the signal's share of the variance: 1 / (1 + sigma^2)."""
-        with np.errstate(over="ignore", under="ignore"):
-            if self._kind == "beta":
-                return _read_only(np.exp(maths.log_alpha_bar(self._values)))
-            return _read_only(1 / (1 + self.sigmas**2))
+        return _read_only(self._kind.alphas_cumprod(self._values, self._traits))
 
     @property
     def sigmas(self) -> Array:
         """The noise-to-signal ratio. A last beta of 1 gets a finite one; a flow level of 1, inf."""
         if self._sigmas is None:
             with np.errstate(all="ignore"):
-                self._sigmas = _read_only(self._compute_sigmas())
+                self._sigmas = _read_only(self._kind.sigmas(self._values, self._traits))
         return self._sigmas
 
-    def _compute_sigmas(self) -> Array:
-        if self._kind != "beta":
-            return maths.to_sigmas(self._values) if self._is_flow() else self._values
-        log_alpha_bars = maths.with_snr_floor(maths.log_alpha_bar(self._values))
-        sigmas: Array = np.sqrt(-np.expm1(log_alpha_bars)) * np.exp(-0.5 * log_alpha_bars)
-        if not sigmas[-1] < np.inf:
-            raise ConfigError(
-                "these betas leave so little signal that sigma overflows; "
-                "use fewer steps or smaller betas, or read log_snr"
-            )
-        return sigmas
-
     @property
+    @quietly
     def log_snr(self) -> Array:
         """ln(1 / sigma^2): inf at the final 0, and -inf at zero SNR."""
-        with np.errstate(divide="ignore"):
-            if self._kind == "beta":
-                return _read_only(maths.log_snr(maths.log_alpha_bar(self._values)))
-            return _read_only(0.0 - 2 * np.log(self.sigmas))
+        return _read_only(self._kind.log_snr(self._values, self._traits))
 
     @property
     def has_timesteps(self) -> bool:
         """Whether this is a sigma schedule with a `model`, or with listed timesteps."""
-        return self._timesteps is not None
+        return TIMESTEPS in self._columns
 
     @property
     def timesteps(self) -> Array:
         """Each level's fractional index in the `model`'s table."""
-        if self._timesteps is None:
-            mend = {
-                "beta": "use it as the `model` of a sigma schedule, such as timestep_spacing",
-                "sigma": "add `model`, the beta schedule that the network was trained with",
-                "flow": "multiply its levels by the model's training steps, usually 1000",
-                "training": "a batch from draw() has them, if `table` is a beta schedule",
-            }[self._kind]
-            raise ConfigError(f"this {self._kind} schedule has no timesteps; {mend}")
+        if not self.has_timesteps:
+            hint = self._kind.timesteps_hint
+            raise ConfigError(f"this {self.kind} schedule has no timesteps; {hint}")
         if self._caveat:
             warn(self._caveat)
-        return self._timesteps
+        return self._columns[TIMESTEPS]
 
     def coefficients(self) -> dict[str, Array]:
         """For betas: the tables that DDPM code precomputes, under guided-diffusion's names."""
         self._require_betas("coefficients()")
-        return {name: _read_only(table) for name, table in coefficients(self._values).items()}
+        tables = beta_tables.coefficients(self._values)
+        return {name: _read_only(table) for name, table in tables.items()}
 
     @property
     def timestep_map(self) -> NDArray[np.int64]:
         """For betas: each one's timestep before `respace`, which is what the network knows."""
-        self._require_betas("timestep_map")
-        timesteps = timestep_map(self.config, self._lengths)
-        timesteps.setflags(write=False)
-        return timesteps
+        self._require_betas(TIMESTEP_MAP)
+        if TIMESTEP_MAP in self._columns:
+            return self._columns[TIMESTEP_MAP]
+        config = self.config
+        if (config["steps"] or len(config["values"])) != self.steps:
+            hint = "use respace, or build it again from its config if it was stored"
+            raise ConfigError(f"a transform changes the number of betas, and keeps no map; {hint}")
+        return _read_only(self._kind.implied_columns(self.steps)[TIMESTEP_MAP])
 
     def sigma_at(self, t: ArrayLike) -> Any:
         """For betas: the sigma at a fractional timestep, or at each of an array of them."""
         self._require_betas("sigma_at()")
-        timesteps = _within(t, 0, len(self) - 1, "timestep")
-        return maths.log_interpolate(self.sigmas, timesteps)[()]
+        return beta_tables.sigma_at(self.sigmas, t)
 
     def timestep_at(self, sigma: ArrayLike) -> Any:
         """The inverse of `sigma_at`. Between entries, both are linear in ln sigma."""
         self._require_betas("timestep_at()")
-        sigmas = _within(sigma, self.sigmas.item(0), self.sigmas.item(-1), "sigma", _FLOAT32_SLACK)
-        return maths.timesteps_of(sigmas, self.sigmas)[()]
+        return beta_tables.timestep_at(self.sigmas, sigma)
+
+    def stepper(self) -> Stepper:
+        """A new function `step(i, x, slope)` that gives the next x, for one pass over one batch.
+
+        The slope is (x - denoised) / level. It takes Euler steps, unless there are `step_weights`.
+        """
+        self._require_levels("stepper()")
+        if STEP_WEIGHTS in self._columns:
+            return Stepper(self._columns[STEP_WEIGHTS].tolist())
+        return Stepper([(1.0, fall) for fall in np.diff(self._values).tolist()])
+
+    def split(self, level: float) -> tuple[Array, Array]:
+        """For two models: the levels at or above `level` and the next one, and from that one on."""
+        self._require_levels("split()")
+        refuse_step_weights(self, "split")
+        highest = self._kind.highest
+        if isinstance(level, bool) or not isinstance(level, Real) or not 0 < level <= highest:
+            hint = " and at most 1; a timestep of 875 is 0.875" if highest == 1 else ""
+            raise ConfigError(f"must be a {self._kind.label} above 0{hint}", "level")
+        handover = int(np.count_nonzero(self._values >= level))
+        return self._values[: handover + 1].copy(), self._values[handover:].copy()
 
     def _require_betas(self, member: str) -> None:
-        if self._kind != "beta":
-            mend = "ask the betas that the network is trained with"
-            raise ConfigError(f"a {self._kind} schedule has no {member}; {mend}")
+        if not self._kind.is_model:
+            hint = "ask the betas that the network is trained with"
+            raise ConfigError(f"a {self.kind} schedule has no {member}; {hint}")
+
+    def _require_levels(self, member: str) -> None:
+        if not self._kind.has_final_zero:
+            hint = "ask a schedule of sigmas or flow levels"
+            raise ConfigError(f"a {self.kind} schedule has no {member}; {hint}")
 
     def tolist(self) -> list[float]:
         """The values as a new list of Python floats."""
@@ -222,34 +228,16 @@ class Schedule(Sequence[float]):
         self, device: torch.device | str | int | None = None, dtype: torch.dtype | None = None
     ) -> torch.Tensor:
         """The values as a new tensor, float32 unless told. A cast that spoils them is an error."""
+        refuse_step_weights(self, "to_torch")
         import torch
 
         dtype = torch.float32 if dtype is None else dtype
         if not dtype.is_floating_point:
             raise ConfigError(f"{dtype} cannot hold a schedule; pass a floating-point dtype")
         tensor = torch.tensor(self._values, dtype=dtype, device="cpu")
-        if fault := find_damage(self._values, tensor.double().numpy(), self._kind):
+        if fault := self._kind.find_damage(self._values, tensor.double().numpy()):
             raise ConfigError(f"as {dtype}, {fault}; pass a wider dtype, or use fewer steps")
         return tensor.to(device=device)
-
-    def _is_flow(self) -> bool:
-        return self._kind == "flow"
-
-    def _label(self) -> str:
-        """What to call it where it has no name."""
-        return f"{self._type_name()}, {self.steps} steps"
-
-    def _type_name(self) -> str:
-        return str(self._config["type"] if isinstance(self._config, dict) else self._config.type)
-
-    def _columns(self) -> dict[str, Array]:
-        """All the numbers that the fingerprint covers, by name."""
-        timesteps = {} if self._timesteps is None else {"timesteps": self._timesteps}
-        return {"values": self._values, **timesteps}
-
-    def _traits(self) -> dict[str, str | None]:
-        """Whatever else it covers."""
-        return {}
 
     def __len__(self) -> int:
         return len(self._values)
@@ -270,42 +258,108 @@ class Schedule(Sequence[float]):
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Schedule):
-            return bool(np.array_equal(self._values, other._values))
-        if isinstance(other, list | tuple):
-            return self.tolist() == list(other)
-        return NotImplemented
+            return np.array_equal(self._values, other._values) and self._steps() == other._steps()
+        if isinstance(other, tuple) and self._steps():  # what is equal must hash alike
+            return False
+        return self.tolist() == list(other) if isinstance(other, list | tuple) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(tuple(self))
+        return hash((*self, *self._steps()))
+
+    def _steps(self) -> list[tuple[float, ...]]:
+        weights = self._columns.get(STEP_WEIGHTS)
+        return [] if weights is None else list(map(tuple, weights.tolist()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The config travels as a dict, so a worker needs no plugin to read the numbers.
-        fields = (self._kind, self._decimals, self.config, self._timesteps, self._caveat)
-        return Schedule, (self._values, *fields, self._lengths)
+        return unpickle, (self._record(),)
+
+    def _record(self) -> dict[str, Any]:
+        config = self._config  # it travels as a dict, so that a worker needs no plugin
+        if not isinstance(config, dict):
+            rules = getattr(config, "key_rules", None)
+            config = config.to_dict() | ({"key_rules": rules.to_dict()} if rules else {})
+        return {
+            "values": self._values,
+            "kind": self.kind,
+            "decimals": self._decimals,
+            "config": config,
+            "columns": dict(self._columns),
+            "traits": dict(self._traits),
+            "caveat": self._caveat,
+        }
 
     def __repr__(self) -> str:
         shown = self[:] if len(self) <= 8 else [*self[:3], "...", *self[-3:]]
+        weighted = ", with step_weights" if STEP_WEIGHTS in self._columns else ""
         return (
-            f"Schedule({self._type_name()}, kind={self._kind}, steps={self.steps}, "
-            f"[{', '.join(map(str, shown))}])"
+            f"Schedule({type_of(self)}, kind={self.kind}, steps={self.steps}, "
+            f"[{', '.join(map(str, shown))}]{weighted})"
         )
 
 
-def stored_timesteps(schedule: Schedule) -> Array | None:
-    """A schedule's timesteps or None, with no warning, for code that only stores or compares."""
-    return schedule._timesteps
+def unpickle(record: dict[str, Any], cls: type[Schedule] = Schedule) -> Schedule:
+    """Stored pickles name this function, so it must take every record that it ever has."""
+    schedule = object.__new__(cls)
+    Schedule.__init__(schedule, **record)
+    return schedule
 
 
-def _within(given: ArrayLike, low: float, high: float, noun: str, slack: float = 0) -> Array:
-    numbers = as_floats(given, f"each {noun}")
-    outside = numbers[~((numbers >= low * (1 - slack)) & (numbers <= high * (1 + slack)))]
-    if outside.size:
+# What the rest of the package asks of a schedule, and users do not.
+
+
+def numbers_of(schedule: Schedule) -> dict[str, Column]:
+    """The values and every column."""
+    return {"values": schedule.values, **schedule._columns}
+
+
+def traits_of(schedule: Schedule) -> Traits:
+    return schedule._traits
+
+
+def config_of(schedule: Schedule) -> TypedConfig | dict[str, Any]:
+    """The config as it was built from, or as it was stored. Callers must not change it."""
+    return schedule._config
+
+
+def type_of(schedule: Schedule) -> str:
+    config = schedule._config
+    return str(config["type"] if isinstance(config, dict) else config.type)
+
+
+def view_of(schedule: Schedule, name: str) -> Column:
+    """A view or a column, by a name that users gave."""
+    if name in schedule._kind.views:
+        view: Array = getattr(schedule, name)
+        return view
+    if name in schedule._columns:
+        return schedule._columns[name]
+    hint = suggest(name, {*schedule._kind.views, *schedule._columns})
+    hint = schedule._kind.timesteps_hint if name == TIMESTEPS else hint
+    raise ConfigError(f"a {schedule.kind} schedule has no view {name}; {hint}")
+
+
+def listed_columns(schedule: Schedule) -> dict[str, Column]:
+    """Its columns, without timesteps that are simply those of its levels in its model."""
+    config = schedule._config
+    fields = config if isinstance(config, dict) else vars(config)
+    is_derived = fields.get("model") is not None and not fields.get(TIMESTEPS)
+    return {n: c for n, c in schedule._columns.items() if n != TIMESTEPS or not is_derived}
+
+
+def could_be(stored: Schedule, exact: Schedule) -> bool:
+    """Whether another machine could have got `stored` from the formulas behind `exact`."""
+    is_alike = stored.kind == exact.kind and stored._traits == exact._traits
+    return is_alike and stored._kind.agrees(numbers_of(stored), numbers_of(exact), stored.decimals)
+
+
+def refuse_step_weights(schedule: Schedule, taker: str) -> None:
+    if STEP_WEIGHTS in schedule._columns:
         raise ConfigError(
-            f"the {noun} {outside[0]:.9g} is outside the table, {low:.9g} to {high:.9g}"
+            f"{taker} would part these levels from the step_weights that they were fitted with; "
+            "step with stepper(), or build the levels alone with step_weights=null"
         )
-    return numbers
 
 
-def _read_only(array: Array) -> Array:
+def _read_only(array: Column) -> Column:
     array.setflags(write=False)
     return array

@@ -53,7 +53,7 @@ def check_plugin(
         raise PluginCheckError(str(error)) from None
     for example in list(examples or ()) or [{}]:
         given = dict(vars(example) if isinstance(example, Config) else example)
-        parameters = clean(cls, given) | {"type": cls._type_name()}
+        parameters = clean(cls, given) | {"type": cls.type_name()}
         if issubclass(cls, ScheduleConfig):
             _check_example(registry, cls, parameters, prefix="")
         elif issubclass(cls, TransformConfig):

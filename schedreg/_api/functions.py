@@ -9,7 +9,7 @@ from pydantic import Field, create_model
 
 from schedreg._config.kind_bases import BetaConfig, FlowConfig, SigmaConfig
 from schedreg._config.roles import ScheduleConfig
-from schedreg._numbers.kinds import KINDS
+from schedreg._kinds import KINDS
 from schedreg.errors import PluginError, cause, suggest
 
 

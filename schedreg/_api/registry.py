@@ -15,7 +15,8 @@ from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES, ScheduleConfig
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._experiments.experiment import Experiment
-from schedreg._numbers.kinds import KINDS, Kind
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import Kind
 from schedreg.errors import ConfigError, PluginError, suggest
 from schedreg.schedule import Schedule
 
@@ -51,7 +52,7 @@ class Registry:
         if kind not in (None, *KINDS):
             raise ConfigError(f"unknown kind {kind!r}; {suggest(str(kind), KINDS)}")
         classes = (cls for cls in self._scope.catalogue.classes() if cls.role == "schedule")
-        return {cls._type_name(): cls for cls in classes if kind in (None, cls.kind)}
+        return {cls.type_name(): cls for cls in classes if kind in (None, cls.kind)}
 
     def build(self, config: Source | None = None, **overrides: Any) -> Schedule:
         """Build one schedule from any source, or from keywords alone.

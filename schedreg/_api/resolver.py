@@ -19,6 +19,7 @@ from schedreg._config.roles import ScheduleConfig
 from schedreg._experiments.config_file import is_config
 from schedreg._experiments.experiment import Experiment, Watch, names_in_entry, source_of
 from schedreg._importers.toolkit import Imported, Request
+from schedreg._kinds import KINDS
 from schedreg._presets import pick_entry, preset_name, preset_text
 from schedreg._stored.arrays import (
     NUMPY_MARKS,
@@ -32,12 +33,12 @@ from schedreg._stored.arrays import (
 from schedreg._stored.disk import read_file
 from schedreg._stored.lock_files import read_lock
 from schedreg._stored.lock_format import SUFFIX, is_lock, parse_lock
-from schedreg._stored.records import parse_results
+from schedreg._stored.records import is_results, parse_results
 from schedreg._text.addresses import HUB, is_path, split_entry
 from schedreg._text.document import Document, MissingKeyError
 from schedreg._text.spelling import canonical, read_number, spelt_in
 from schedreg.errors import ConfigError, listing
-from schedreg.schedule import Schedule
+from schedreg.schedule import Schedule, type_of
 
 
 class _Tensor(Protocol):
@@ -164,7 +165,7 @@ class Resolver:
         if isinstance(found, Experiment):
             for stored in found._sources.values():
                 if isinstance(stored, Schedule) and stored.kind == "training":
-                    cast(Any, stored)._scope = self._scope  # where it will look for its formulas
+                    cast(Any, stored).scope = self._scope  # where it will look for its formulas
             return found
         return self._loader.load(found, stem, folder, key, given, _focus(entry))
 
@@ -195,7 +196,7 @@ class Resolver:
         """What `use` finds at a path."""
         options: Sequence[str] = _IMPORT_KEYS
         content = b"" if os.path.isdir(path) else read_file(path)
-        if is_lock(content, path) or parse_results(content, path):
+        if is_lock(content, path) or is_results(content):
             options = ()
         elif holds_arrays(content, path):
             options = ("kind",)
@@ -236,7 +237,8 @@ def _read_other(
         return _fixed(
             lock.schedules, f"{source} is a lock", key in (None, lock.key), given, is_lone
         )
-    if results := parse_results(content, source):
+    if is_results(content):
+        results = parse_results(content, source)
         return _fixed(results, f"{source} is a result", key is None, given, False)
     if key is None and (arrays := read_arrays(content, source, stem, entry)):
         return Experiment(arrays, is_lone=list(arrays) == [stem])
@@ -336,7 +338,8 @@ def labelled(resolver: Resolver, source: Any) -> Iterator[tuple[str, Schedule]]:
         yield from resolver.open(source).items()
     else:
         (schedule,) = resolver.open(source).values()
-        yield schedule._label(), schedule
+        count = f", {schedule.steps} steps" if KINDS[schedule.kind].has_steps else ""
+        yield type_of(schedule) + count, schedule
 
 
 def _is_labelled(item: tuple[Any, Any]) -> bool:

@@ -1,26 +1,17 @@
 """What has changed between a lock and the schedules that its file gives now."""
 
 from collections.abc import Iterator
-from typing import Any, cast
-
-import numpy as np
 
 from schedreg._comparison.pairs import Comparison, Names, Pair, compare_pair, match_names
-from schedreg._config.evaluation import TIMESTEP_PLACES, evaluate
-from schedreg._config.kind_bases import MODEL_KEYS, built_model, model_of
+from schedreg._config.evaluation import evaluate
+from schedreg._config.kind_bases import built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import Origin
 from schedreg._experiments.experiment import Experiment, Watch, each_of, source_of
-from schedreg._stored.lock_format import Lock, packages_of
+from schedreg._kinds import KINDS
+from schedreg._stored.lock_format import FIRST_WITH_COLUMNS, Lock, packages_of
 from schedreg.errors import ConfigError
-from schedreg.maths import Array
-from schedreg.schedule import Schedule, stored_timesteps
-
-# How far two machines' unrounded numbers may lie apart: a last bit of exp, log or pow, as
-# magnified by the formulas. Betas and timesteps come from differences, so they need a floor.
-RELATIVE_NOISE = 1e-11
-BETA_NOISE = 1e-14
-TIMESTEP_NOISE = 1e-9
+from schedreg.schedule import Schedule, could_be
 
 
 def compare_with_lock(lock: Lock, experiment: Experiment, watch: Watch = iter) -> Comparison:
@@ -36,6 +27,8 @@ def compare_with_lock(lock: Lock, experiment: Experiment, watch: Watch = iter) -
         if not isinstance(config, ScheduleConfig):  # a stored result, beside its config's lock
             return compare_pair(names, lock.schedules[then], schedule)
         if _agrees(config, schedule, lock.schedules[then], lock.models.get(then)):
+            return Pair(*names, same=True)
+        if _holds_all_it_can(lock, lock.schedules[then], schedule):
             return Pair(*names, same=True)
         pair = compare_pair(names, lock.schedules[then], schedule)
         return pair._replace(parameters=(*pair.parameters, *_changed_packages(lock, then, config)))
@@ -62,37 +55,27 @@ def _agrees(
     """Whether another machine could have got `locked` from the same formulas."""
     if schedule.fingerprint == locked.fingerprint:
         return True
-    if _shape(schedule) != _shape(locked):
+    if (schedule.kind, schedule.decimals) != (locked.kind, locked.decimals):
         return False
-    is_training = config.kind == "training"
-    changes: dict[str, object] = {} if is_training else {"decimals": None}
+    kind = KINDS[config.kind]
+    changes: dict[str, object] = {"decimals": None} if kind.has_steps else {}
     model = model_of(config)
     if isinstance(model, ScheduleConfig) and locked_model is not None:
         # One beta rounded the other way moves every level built on it by far more than a bit.
         if not _agrees(model, built_model(model), locked_model, None):
             return False
-        changes[MODEL_KEYS[config.kind]] = locked_model
+        changes[str(kind.base_key)] = locked_model
     try:
-        exact = evaluate(config.model_copy(update=changes))
+        return could_be(locked, evaluate(config.model_copy(update=changes)))
     except ConfigError:
         return False
-    if is_training:
-        return bool(cast(Any, locked)._agrees_with(exact))
-    places, floor = locked.decimals, BETA_NOISE if locked.kind == "beta" else 0.0
-    if not _rounds_to(exact.values, locked.values, places, floor):
-        return False
-    now, then = stored_timesteps(exact), stored_timesteps(locked)
-    places = None if places is None else TIMESTEP_PLACES
-    return now is None or then is None or _rounds_to(now, then, places, TIMESTEP_NOISE)
 
 
-def _shape(schedule: Schedule) -> tuple[object, ...]:
-    return schedule.kind, len(schedule), schedule.decimals, schedule.has_timesteps
-
-
-def _rounds_to(exact: Array, rounded: Array, places: int | None, floor: float) -> bool:
-    half_unit = 0.0 if places is None else 0.5 * 10.0**-places
-    return bool(np.allclose(rounded, exact, rtol=RELATIVE_NOISE, atol=half_unit + floor))
+def _holds_all_it_can(lock: Lock, locked: Schedule, schedule: Schedule) -> bool:
+    """Whether the only news is a column that the lock's format had no room for."""
+    is_older = lock.version < FIRST_WITH_COLUMNS and locked.config == schedule.config
+    is_alike = locked.tolist() == schedule.tolist() and locked.kind == schedule.kind
+    return is_older and is_alike and not locked.columns and not schedule.has_timesteps
 
 
 def _changed_packages(lock: Lock, name: str, config: ScheduleConfig) -> Iterator[str]:

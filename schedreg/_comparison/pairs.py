@@ -15,12 +15,14 @@ from schedreg._config.messages import show
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
 from schedreg._experiments.experiment import Experiment, Watch, each_of, source_of
-from schedreg._numbers.kinds import BLOCK, Kind, levels_of
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import BLOCK, Kind
+from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS
 from schedreg._stored.arrays import Numbers
 from schedreg._text.spelling import canonical, read_number, view_name
 from schedreg.errors import ConfigError, listing, shorten
 from schedreg.maths import Array, ramp
-from schedreg.schedule import Schedule
+from schedreg.schedule import Schedule, numbers_of, traits_of, view_of
 
 Names = tuple[str | None, str | None]
 
@@ -94,24 +96,27 @@ def compare(
 def compare_pair(
     names: Names, a: Schedule, b: Schedule, rtol: float = 0, listed: Sequence[bool] = (False, False)
 ) -> Pair:
-    """A side that is only `listed` numbers has no parameters, and need not have timesteps."""
-    parameters = () if any(listed) else tuple(_changed_parameters(a, b))
+    """A side that is only `listed` numbers has no parameters, and may lack most columns."""
+    parameters = () if any(listed) else tuple(_changes(_flatten(a.config), _flatten(b.config)))
     if a.fingerprint == b.fingerprint:
         return Pair(*names, True, f"the same numbers (fingerprint {a.fingerprint})", (), parameters)
     if a.kind != b.kind or a.steps != b.steps:
         found, gap = [f"shape: {a.steps} {a.kind} steps -> {b.steps} {b.kind} steps"], 0.0
+        has_other_levels = True
     else:
-        ours, theirs = a._columns(), b._columns()
+        ours, theirs = numbers_of(a), numbers_of(b)
         found, gap = _gaps({key: (ours[key], theirs[key]) for key in ours if key in theirs}, rtol)
         for key in sorted(ours.keys() ^ theirs.keys()):
-            if not listed[key in ours]:
+            if key == STEP_WEIGHTS or not listed[key in ours]:
                 found.append(f"{key}: only the {'first' if key in ours else 'second'} has them")
-        for (key, old), new in zip(a._traits().items(), b._traits().values(), strict=True):
-            found += [f"{key}: {old} -> {new}"] if old != new else []
+        found += _changes(traits_of(a), traits_of(b))
+        has_other_levels = not np.array_equal(a.log_snr, b.log_snr)
     if not found:
         return Pair(*names, True, _same(gap), (), parameters)
-    found += _log_snr_differences(_noisiest_first(a), _noisiest_first(b))
-    return Pair(*names, numbers=tuple(found), parameters=parameters)
+    if has_other_levels:
+        found += _log_snr_differences(_noisiest_first(a), _noisiest_first(b))
+    news = tuple(line for line in parameters if line not in found)
+    return Pair(*names, numbers=tuple(found), parameters=news)
 
 
 def _operand(own: Experiment, name: str, kind: Kind | None, view: str | None) -> Schedule | Array:
@@ -119,10 +124,11 @@ def _operand(own: Experiment, name: str, kind: Kind | None, view: str | None) ->
     source = source_of(own, name)
     if not isinstance(source, Numbers):
         return own._build_in_passing(name)
-    if view == "values" or (view is None and kind == "training" and not source.kind):
+    if view == "values" or (view and source.is_bare and not source.kind):
         return source.values
-    if view and source.is_bare and not source.kind:
-        return source.values
+    if not (view or source.kind) and kind and not KINDS[kind].has_steps:
+        hint = "compare with its JSON or NPZ output, or give --view values for the levels alone"
+        raise ConfigError.at(source.source, f"bare numbers cannot be a {kind} schedule; {hint}")
     config = source.config(kind)
     try:
         return evaluate(parse(ScheduleConfig, config, DEFAULT_SCOPE))
@@ -134,8 +140,6 @@ def _compare_view(
     names: Names, a: Schedule | Array, b: Schedule | Array, rtol: float, view: str
 ) -> Pair:
     ours, theirs = _in_view(a, b, view), _in_view(b, a, view)
-    if len(ours) != len(theirs):
-        return Pair(*names, numbers=(f"{view}: {len(ours)} numbers -> {len(theirs)}",))
     found, gap = _gaps({view: (ours, theirs)}, rtol)
     return Pair(*names, numbers=tuple(found)) if found else Pair(*names, True, _same(gap, view))
 
@@ -144,7 +148,7 @@ def _in_view(own: Schedule | Array, other: Schedule | Array, view: str) -> Array
     if not isinstance(own, Schedule):
         return own
     is_listed_without_the_final_zero = isinstance(other, np.ndarray) and len(other) == own.steps
-    return own._view(view)[: own.steps if is_listed_without_the_final_zero else None]
+    return view_of(own, view)[: own.steps if is_listed_without_the_final_zero else None]
 
 
 def _same(gap: float, what: str = "numbers") -> str:
@@ -155,17 +159,23 @@ def _gaps(columns: Mapping[str, tuple[Array, Array]], rtol: float) -> tuple[list
     """Lines on each column that differs by more than `rtol`, and the largest relative gap."""
     lines, widest = [], 0.0
     for name, (a, b) in columns.items():
+        if a.shape != b.shape:
+            lines.append(f"{name}: {a.size} numbers -> {b.size}")
+            widest = math.inf
+            continue
         unequal = np.flatnonzero(a != b)
-        x, y = a[unequal], b[unequal]
+        x, y = a.ravel()[unequal], b.ravel()[unequal]
+        least_size = 1.0 if name == TIMESTEPS else 0.0  # a timestep near 0 is no finer than others
+        sizes = np.maximum(np.abs(x), np.abs(y)).clip(min=least_size)
         with np.errstate(invalid="ignore"):
             gaps = np.abs(x - y)
-            shares = gaps / np.maximum(np.maximum(np.abs(x), np.abs(y)), name == "timesteps")
+            shares = gaps / sizes
         shares[np.isnan(shares)] = np.inf
         widest = max(widest, shares.max(initial=0))
         if count := np.count_nonzero(shares > rtol):
             at = int(np.where(shares > rtol, gaps, 0).argmax())
-            lines.append(f"{name}: {count} of {len(a)} differ, by up to {gaps[at]:.3g}")
-            lines.append(f"  at index {unequal[at]}: {x.item(at)} -> {y.item(at)}")
+            lines.append(f"{name}: {count} of {a.size} differ, by up to {gaps[at]:.3g}")
+            lines.append(f"  at index {unequal[at] // a[0].size}: {x.item(at)} -> {y.item(at)}")
     if lines and all(_is_float32_noise(a, b, widest) for a, b in columns.values()):
         enough = 10.0 ** math.ceil(math.log10(widest))
         lines.append(f"the difference is only float32's precision; an rtol of {enough:g} allows it")
@@ -221,10 +231,9 @@ def _partner(own: Experiment, single: Experiment, label: str) -> str:
     return alike[0]
 
 
-def _changed_parameters(a: Schedule, b: Schedule) -> Iterator[str]:
-    """One that only a side has reads as `-` on the other."""
-    ours, theirs = _flatten(a.config), _flatten(b.config)
-    for key in ours | theirs:
+def _changes(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[str]:
+    """A key that only one side has reads as `-` on the other."""
+    for key in {**ours, **theirs}:
         if ours.get(key) != theirs.get(key):
             old, new = (_text(side[key]) if key in side else "-" for side in (ours, theirs))
             yield f"{key}: {old} -> {new}"
@@ -252,8 +261,9 @@ def _widest_gaps(own: Array, other: Array) -> Iterator[tuple[float, float]]:
 
 
 def _noisiest_first(schedule: Schedule) -> Array:
-    log_snr = levels_of(schedule.log_snr, schedule.kind)
-    return log_snr[::-1].copy() if schedule.kind in ("beta", "training") else log_snr
+    kind = KINDS[schedule.kind]
+    log_snr = kind.levels_of(schedule.log_snr)
+    return log_snr if kind.has_final_zero else log_snr[::-1].copy()
 
 
 def _flatten(data: Any, prefix: str = "") -> dict[str, Any]:

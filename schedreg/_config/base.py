@@ -79,12 +79,12 @@ class Config(BaseModel):
         return clean(cls, data)
 
     @classmethod
-    def _type_name(cls) -> str:
+    def type_name(cls) -> str:
         """The name that configs give as `type`."""
         return str(cls.__pydantic_fields__["type"].default)
 
     @classmethod
-    def _flaw(cls) -> str | None:
+    def plugin_flaw(cls) -> str | None:
         """What the class must do before it can serve as a plugin."""
         if isabstract(cls):
             return f"implement {', '.join(sorted(cls.__abstractmethods__))}()"
@@ -93,6 +93,11 @@ class Config(BaseModel):
         if len(set(map(canonical, cls.model_fields))) < len(cls.model_fields):
             return "not have parameters that differ only in letter case, which configs ignore"
         return None
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickle from an earlier release lacks the keys that came later."""
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
     def replace(self: ConfigT, **changes: Any) -> ConfigT:
         """A changed copy. Unlike `model_copy`, it is validated."""
@@ -114,4 +119,4 @@ def given_fields(config: Config) -> dict[str, Any]:
 
 
 def blame(cls: type[Config], fault: str) -> PluginError:
-    return PluginError(f"the {cls.role} {cls._type_name()} from {origin_of(cls)} {fault}")
+    return PluginError(f"the {cls.role} {cls.type_name()} from {origin_of(cls)} {fault}")

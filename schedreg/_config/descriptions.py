@@ -8,7 +8,7 @@ from pydantic import PydanticInvalidForJsonSchema
 
 from schedreg._config.base import NOT_PLAIN_DATA, Config, blame
 from schedreg._config.roles import ScheduleConfig, TransformConfig
-from schedreg._numbers.kinds import KINDS
+from schedreg._kinds import KINDS
 
 _BOUNDS = {"exclusiveMinimum": ">", "minimum": ">=", "exclusiveMaximum": "<", "maximum": "<="}
 _NOUNS = {"integer": "whole number", "boolean": "true or false", "string": "text", "array": "list"}

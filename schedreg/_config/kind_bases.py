@@ -10,13 +10,14 @@ from pydantic_core import core_schema
 from schedreg._config.evaluation import evaluate
 from schedreg._config.parsing import parse_nested
 from schedreg._config.roles import MAX_STEPS, ScheduleConfig, final_kind, scope_of
-from schedreg._numbers.kinds import Kind, margin
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import Kind
+from schedreg._numbers.columns import TIMESTEP_MAP
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
 DEFAULT_BOUNDS = (0.002, 80.0)
-MODEL_KEYS = {"sigma": "model", "training": "table"}
 
 
 class BetaConfig(ScheduleConfig):
@@ -44,6 +45,17 @@ def built_model(model: ScheduleConfig | Schedule) -> Schedule:
         built = evaluate(model.model_copy())
         object.__setattr__(model, "_built", built)
     return built
+
+
+def built_table(model: ScheduleConfig | Schedule) -> Schedule:
+    """The schedule of a `model` or a `table`, whose positions are taken for timesteps."""
+    schedule = built_model(model)
+    if TIMESTEP_MAP in schedule.columns:
+        raise ConfigError(
+            "is respaced, so its positions are not the timesteps that the network knows; "
+            'give the betas from before `respace`, such as "dit:train"'
+        )
+    return schedule
 
 
 def forget_model(model: ScheduleConfig) -> None:
@@ -80,7 +92,8 @@ def kind_of(source: ScheduleConfig | Schedule) -> Kind:
 
 def model_of(config: ScheduleConfig) -> ScheduleConfig | Schedule | None:
     """The schedule that a config is built on: its `model` or its `table`."""
-    return getattr(config, MODEL_KEYS[config.kind]) if config.kind in MODEL_KEYS else None
+    key = KINDS[config.kind].base_key
+    return getattr(config, key) if key else None
 
 
 _MODEL_SCHEMA = nested_schedule(
@@ -104,8 +117,8 @@ class SigmaConfig(ScheduleConfig):
         if self.model is None:
             raise ConfigError(f"missing; {self.type} needs the training betas here", "model")
         try:
-            schedule = built_model(self.model)
-            if not margin(schedule.values, "beta") > 0:
+            schedule = built_table(self.model)
+            if not KINDS[schedule.kind].margin(schedule.values) > 0:
                 raise ConfigError("rounds a beta to 0 or 1; use more places, or auto", "decimals")
             return schedule.sigmas
         except ConfigError as error:

@@ -154,11 +154,11 @@ def unknown_word(word: str, catalogue: Catalogue) -> str:
 def _validate(base: type[ConfigT], cls: type[Config], data: Any, scope: Scope) -> ConfigT:
     if base not in cls.__mro__:
         wanted = getattr(base, "kind", base.role)
-        raise ConfigError(f"{cls._type_name()} is not a {wanted} type; see `schedreg list`", "type")
+        raise ConfigError(f"{cls.type_name()} is not a {wanted} type; see `schedreg list`", "type")
     try:
         config: ConfigT = cls.__pydantic_validator__.validate_python(data, context=scope)
     except ValidationError as error:
-        raise explain(error, cls, cls._type_name()) from None
+        raise explain(error, cls, cls.type_name()) from None
     except SchedregError:
         raise
     except Exception as error:
@@ -168,13 +168,13 @@ def _validate(base: type[ConfigT], cls: type[Config], data: Any, scope: Scope) -
 
 def _require_own_type(cls: type[Config], scope: Scope) -> None:
     """Under another class's `type`, a class's `config` would build that one's numbers."""
-    known = scope.catalogue.loaded(cls.role, cls._type_name())
+    known = scope.catalogue.loaded(cls.role, cls.type_name())
     if known is None and (parent := _namesake_parent(cls)):
-        known = scope.catalogue.get(cls.role, cls._type_name()) or parent
+        known = scope.catalogue.get(cls.role, cls.type_name()) or parent
     # A notebook may hold a config of a class whose cell has since run again.
     if known and (known.__module__, known.__qualname__) != (cls.__module__, cls.__qualname__):
         raise PluginError(
-            f"{cls.__qualname__} shares the type {cls._type_name()} with {known.__qualname__}; "
+            f"{cls.__qualname__} shares the type {cls.type_name()} with {known.__qualname__}; "
             'give it its own `type`, as in `type: Literal["mylab.name"] = "mylab.name"`'
         )
 
@@ -182,7 +182,7 @@ def _require_own_type(cls: type[Config], scope: Scope) -> None:
 @cache
 def _namesake_parent(cls: type[Config]) -> type[Config] | None:
     parents = (each for each in cls.__mro__[1:] if issubclass(each, Config))
-    namesakes = (each for each in parents if each._type_name() == cls._type_name())
+    namesakes = (each for each in parents if each.type_name() == cls.type_name())
     return next((each for each in namesakes if not isabstract(each) and each is not Config), None)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from inspect import isabstract
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -22,8 +22,9 @@ from schedreg._config.base import Config, Scope
 from schedreg._config.parsing import parse
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.plugins import Role
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import Kind
 from schedreg._numbers.distribution import Distribution
-from schedreg._numbers.kinds import KINDS, Kind
 from schedreg._numbers.targets import Target
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
@@ -61,14 +62,18 @@ class TransformConfig(_ChosenByType):
     def apply(self, values: Array, kind: Kind) -> ArrayLike:
         """The new values. Neither they nor `values` include a final 0."""
 
+    def own_columns(self, values: Array, columns: Mapping[str, Any]) -> Mapping[str, ArrayLike]:
+        """The columns to add or renew, given `apply`'s `values` and the columns so far."""
+        return {}
+
     def reshape(self, noise: Distribution) -> Distribution:
         """For the kind `training`. By default, `apply` takes each drawn level by itself."""
         return noise.mapped(lambda levels: np.asarray(self.apply(levels, noise.kind)))
 
     @classmethod
-    def _flaw(cls) -> str | None:
-        if cls.kinds and {*cls.kinds, cls.result_kind or "beta"} <= set(KINDS):
-            return super()._flaw()
+    def plugin_flaw(cls) -> str | None:
+        if cls.kinds and {*cls.kinds, cls.result_kind} <= {*KINDS, None}:
+            return super().plugin_flaw()
         return f"draw its `kinds` (a tuple) and any `result_kind` from {', '.join(KINDS)}"
 
 
@@ -111,10 +116,14 @@ class ScheduleConfig(_ChosenByType):
         """`steps` values, with no final 0 and no rounding."""
 
     @classmethod
-    def _flaw(cls) -> str | None:
+    def plugin_flaw(cls) -> str | None:
         if getattr(cls, "kind", None) in KINDS:
-            return super()._flaw()
+            return super().plugin_flaw()
         return "inherit from the base class of a kind, such as BetaConfig or SigmaConfig"
+
+    def own_columns(self) -> Mapping[str, ArrayLike]:
+        """Columns to go with the values, each with a row for every step."""
+        return {}
 
     def own_timesteps(self) -> ArrayLike | None:
         """For a sigma type: a timestep for each level, in place of its position in the table."""
@@ -166,7 +175,7 @@ ROLES = (
     Role("transform", TransformConfig, "schedreg_transforms", "transforms", ("TRANSFORM", "KINDS")),
     Role("weighting", WeightingConfig, "schedreg_weightings", "weighting", ("WEIGHTING", "KIND")),
 )
-DEFAULT_SCOPE = Scope(Catalogue(ROLES))
+DEFAULT_SCOPE: Scope = Scope(Catalogue(ROLES))
 
 
 def scope_of(info: ValidationInfo) -> Scope:

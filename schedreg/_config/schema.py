@@ -35,9 +35,9 @@ def file_schema(classes: Sequence[type[Config]]) -> Schema:
         own["description"] = summary(cls)
         if cls.role == "schedule":
             _link(own, cls)
-        cases[cls.role][cls._type_name()] = reference
+        cases[cls.role][cls.type_name()] = reference
         if getattr(cls, "kind", None) == "beta":
-            cases["model"][cls._type_name()] = reference
+            cases["model"][cls.type_name()] = reference
     definitions |= {f"any_{role}": _one_of(own) for role, own in cases.items()}
     for role in ("schedule", "model"):
         definitions[f"any_{role}"]["properties"] |= {"use": _USE, "sweep": _SWEEP}

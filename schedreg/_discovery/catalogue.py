@@ -181,7 +181,7 @@ def _load_builtins(roles: tuple[Role, ...], module: str) -> dict[Name, Class]:
 
 
 def _name(cls: Class) -> Name:
-    return cls.role, canonical(cls._type_name())
+    return cls.role, canonical(cls.type_name())
 
 
 def _identity(cls: Class) -> tuple[str, str, Name]:
@@ -190,7 +190,7 @@ def _identity(cls: Class) -> tuple[str, str, Name]:
 
 
 def _hidden(cls: Class) -> str:
-    name = cls._type_name()
+    name = cls.type_name()
     return (
         f"the {cls.role} {name} from {origin_of(cls)} is hidden by the built-in of that name; "
         f"give it its own `type` with a dot, such as mylab.{name}"
@@ -199,5 +199,5 @@ def _hidden(cls: Class) -> str:
 
 def _clash(rivals: list[Class]) -> str:
     owners = " and ".join(f"{origin_of(cls)} ({cls.__qualname__})" for cls in rivals)
-    name = rivals[0]._type_name()
+    name = rivals[0].type_name()
     return f"the {rivals[0].role} {name} is defined by both {owners}; uninstall or rename one"

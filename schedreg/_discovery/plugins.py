@@ -23,7 +23,7 @@ PROVIDES_NOTHING = (
 hookimpl = pluggy.HookimplMarker(GROUP)
 
 Class = type[Any]
-"""A config class. All that discovery asks of one is `role`, `_type_name()` and `_flaw()`."""
+"""A config class. All that discovery asks of one is `role`, `type_name()` and `plugin_flaw()`."""
 
 
 class Role(NamedTuple):
@@ -86,7 +86,7 @@ def role_of(roles: Sequence[Role], cls: Any) -> Role:
     """Raise a PluginError unless `cls` is a complete class of one of the roles."""
     for role in roles:
         if role.base in getattr(cls, "__mro__", ()):
-            if flaw := cls._flaw():
+            if flaw := cls.plugin_flaw():
                 raise PluginError(f"{cls.__module__}.{cls.__qualname__} must {flaw}")
             return role
     bases = ", ".join(role.base.__name__ for role in roles)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from schedreg._config.evaluation import evaluate
 from schedreg._config.kind_bases import BetaConfig, built_model, forget_model, kind_of, model_of
 from schedreg._config.roles import ScheduleConfig
-from schedreg._numbers.kinds import Kind
+from schedreg._kinds.kind import Kind
 from schedreg._stored.arrays import Numbers
 from schedreg.errors import ConfigError, Problem, listing, shorten, suggest
 from schedreg.schedule import Schedule

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from schedreg._numbers.kinds import BLOCK, Kind, gains_zero_snr, margin
+from schedreg._kinds.kind import BLOCK, ScheduleKind
 from schedreg.maths import Array
 
 USUAL_PLACES = 10
@@ -46,25 +46,27 @@ def round_exactly(values: Array, places: int, largest: float) -> Array:
     return rounded
 
 
-def round_schedule(values: Array, kind: Kind, places: int, room: float) -> tuple[Array, bool]:
-    """Round a schedule whose `margin` is `room`, and tell whether it still obeys its rule."""
-    rounded = round_exactly(values, places, 1.0 if kind == "beta" else values.item(0))
-    if room * 0.99 > 10.0**-places:  # no value moves by more than half a unit
+def round_schedule(
+    values: Array, kind: ScheduleKind, places: int, margin: float
+) -> tuple[Array, bool]:
+    """Round a schedule with that `margin`, and tell whether it still obeys its rule."""
+    rounded = round_exactly(values, places, values.item(0) if kind.has_final_zero else kind.highest)
+    if margin * 0.99 > 10.0**-places:  # no value moves by more than half a unit
         return rounded, True
-    gained_zero_snr = kind == "beta" and gains_zero_snr(values, rounded, kind)
-    return rounded, margin(rounded, kind) > 0 and not gained_zero_snr
+    gained_zero_snr = kind.is_model and kind.gains_zero_snr(values, rounded)
+    return rounded, kind.margin(rounded) > 0 and not gained_zero_snr
 
 
 def round_automatically(
-    values: Array, kind: Kind, declared: int | None, room: float
+    values: Array, kind: ScheduleKind, declared: int | None, margin: float
 ) -> tuple[Array, int]:
     """Round to the usual places, or to the fewest more that keep the rule and move little."""
     smallest = _smallest(values, kind)
     places = _usual_places(smallest) if declared is None else declared
-    if room < 10.0**-places:
+    if margin < 10.0**-places:
         places = max(places, _fewest_possible(values, kind))
     while True:
-        rounded, sound = round_schedule(values, kind, places, room)
+        rounded, sound = round_schedule(values, kind, places, margin)
         half_unit = 0.5 * 10.0**-places
         if sound and (half_unit <= LARGEST_MOVE * smallest or _moved_little(values, rounded)):
             return rounded, places
@@ -75,8 +77,8 @@ def _moved_little(values: Array, rounded: Array) -> bool:
     return bool((np.abs(rounded - values) <= LARGEST_MOVE * values).all())
 
 
-def _smallest(values: Array, kind: Kind) -> float:
-    return float(values.item(values.argmin() if kind == "beta" else -2))
+def _smallest(values: Array, kind: ScheduleKind) -> float:
+    return float(values.item(-2 if kind.has_final_zero else values.argmin()))
 
 
 def _usual_places(smallest: float) -> int:
@@ -86,10 +88,10 @@ def _usual_places(smallest: float) -> int:
     return max(USUAL_PLACES, SIGNIFICANT_DIGITS - 1 - exponent)
 
 
-def _fewest_possible(values: Array, kind: Kind) -> int:
+def _fewest_possible(values: Array, kind: ScheduleKind) -> int:
     """Fewer places are bound to fail. Skipping them saves a pass over the schedule each."""
     coarsest_unit = 2 * _smallest(values, kind)
-    if kind != "beta" and len(values) > _WINDOW + 3:
+    if kind.has_final_zero and len(values) > _WINDOW + 3:
         # Levels that stay distinct must span about one unit of the last place each.
         span = values.item(-_WINDOW - 3) - values.item(-2)
         coarsest_unit = min(coarsest_unit, span / _WINDOW)

@@ -1,1 +1,1 @@
-"""The kinds of schedule, their rules, and rounding."""
+"""Arithmetic that knows no config: distributions, tables of betas, columns and the stepper."""

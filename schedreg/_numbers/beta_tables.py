@@ -1,16 +1,15 @@
 """What training code reads from a schedule of betas."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from schedreg._numbers.floats import quietly
+from schedreg._numbers.floats import as_floats, quietly
 from schedreg.errors import ConfigError
-from schedreg.maths import Array, kept_timesteps, log_alpha_bar
+from schedreg.maths import Array, log_alpha_bar, log_interpolate, timesteps_of
 
-_KEEP_EVERY_TIMESTEP = ("shift", "zero_terminal_snr")
+_FLOAT32_SLACK = 1e-6  # an end of the table still counts as inside after rounding or a cast
 
 
 @quietly
@@ -38,20 +37,20 @@ def coefficients(betas: Array) -> dict[str, Array]:
     }
 
 
-def timestep_map(config: Mapping[str, Any], lengths: Sequence[int] | None) -> NDArray[np.int64]:
-    """The timestep that each beta had before any `respace`.
+def sigma_at(table: Array, t: ArrayLike) -> Any:
+    return log_interpolate(table, _within(t, 0, len(table) - 1, "timestep"))[()]
 
-    It works from the plain config, which is all that a lock has. A plugin's transform may change
-    the count, so past one it needs the `lengths` that each transform gave.
-    """
-    timesteps = np.arange(config["steps"] or len(config["values"]), dtype=np.int64)
-    for index, transform in enumerate(config["transforms"]):
-        if (name := transform["type"]) == "respace":
-            counts = transform["sections"] or [transform["steps"]]
-            timesteps = timesteps[kept_timesteps(len(timesteps), counts, transform["spacing"])]
-        elif lengths is None and name not in _KEEP_EVERY_TIMESTEP:
-            mend = "use schedreg.build(schedule).timestep_map"
-            raise ConfigError(f"only {name} can tell whether it keeps every timestep; {mend}")
-        elif lengths is not None and lengths[index] != len(timesteps):
-            raise ConfigError(f"{name} changes the number of betas, so they have no timestep map")
-    return timesteps
+
+def timestep_at(table: Array, sigma: ArrayLike) -> Any:
+    sigmas = _within(sigma, table.item(0), table.item(-1), "sigma", _FLOAT32_SLACK)
+    return timesteps_of(sigmas, table)[()]
+
+
+def _within(given: ArrayLike, low: float, high: float, noun: str, slack: float = 0) -> Array:
+    numbers = as_floats(given, f"each {noun}")
+    outside = numbers[~((numbers >= low * (1 - slack)) & (numbers <= high * (1 + slack)))]
+    if outside.size:
+        raise ConfigError(
+            f"the {noun} {outside[0]:.9g} is outside the table, {low:.9g} to {high:.9g}"
+        )
+    return numbers

@@ -4,26 +4,37 @@ import io
 import json
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from schedreg._config.roles import MAX_STEPS
+from schedreg._kinds import KINDS, LISTABLE_KINDS
+from schedreg._kinds.kind import Kind, ScheduleKind
+from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS, Column
 from schedreg._numbers.floats import as_floats
-from schedreg._numbers.kinds import FEWEST_STEPS, RULES, Kind, close, obeys_rule
 from schedreg._presets import pick_entry
 from schedreg._stored.disk import MAX_READ
-from schedreg._stored.records import schedule_of
+from schedreg._stored.records import json_rows, schedule_of
 from schedreg._text.spelling import DECIMAL, canonical, why_no_number
 from schedreg.errors import ConfigError, cause, shorten, suggest
 from schedreg.maths import Array
-from schedreg.schedule import Schedule, stored_timesteps
+from schedreg.schedule import Schedule
 
-EXPLICIT_TYPES = {"beta": "explicit_betas", "sigma": "explicit_sigmas", "flow": "explicit_flow"}
+if TYPE_CHECKING:
+    from zipfile import ZipFile, ZipInfo
+
+    from schedreg.training.noise import Training
+
 NUMPY_MARKS = (b"\x93NUMPY", b"PK\3\4")
 """How an .npy and an .npz file begin."""
 
-_COMPANIONS = ("timesteps", "weights", "probabilities", "record")
+COLUMN_MARK = "column"
+"""The comment of an NPZ member that is a column. That of the values names their kind."""
+
+_UNMARKED_COMPANIONS = ("timesteps", "weights", "probabilities", "record")
+_USUAL_FIRST_BETA, _USUAL_MEDIAN_BETA = 0.001, 0.1  # at the most
+_LOWEST_TOP_TIMESTEP = 100
 _NAMED_LINE = re.compile(r"(.+): \[([-+.,0-9eE ]*)\]")
 _CONFIG_START = re.compile(rb"(?:#.*\n)*[a-z_]+:(?! \[)")  # the usual case, told at a glance
 _COMMENT = re.compile(r"(?<!#)#(?:#*[ \t].*|\r?$)", re.M)  # not a spreadsheet's #N/A or ####
@@ -37,47 +48,74 @@ class Numbers(NamedTuple):
     source: str
     values: Array
     kind: Kind | None = None
-    timesteps: Array | None = None
+    columns: Mapping[str, Column] = {}
     is_bare: bool = True
     """False if we wrote them, in which case they are a schedule's values."""
 
     def config(self, fallback: Kind | None = None) -> dict[str, Any]:
         """An explicit config. The kind is the only one that fits, or else `fallback`."""
-        kinds = (
-            [self.kind] if self.kind else [k for k in EXPLICIT_TYPES if self._fits(cast(Kind, k))]
-        )
-        if len(kinds) != 1 and fallback not in EXPLICIT_TYPES:
-            if not kinds:
-                rules = "; ".join(RULES[kind] for kind in EXPLICIT_TYPES)
-                raise ConfigError.at(self.source, f"these numbers are no schedule ({rules})")
-            choices = " or ".join(f"kind={kind}" for kind in kinds)
-            raise ConfigError.at(
-                self.source, f"the kind of these numbers is unclear; give {choices}"
-            )
-        name = EXPLICIT_TYPES[kinds[0] if len(kinds) == 1 else str(fallback)]
-        listed = {} if self.timesteps is None else {"timesteps": self.timesteps.tolist()}
-        return {"type": name, "values": self.values.tolist(), "decimals": None, **listed}
+        config = {
+            "type": self._kind(fallback).explicit_type,
+            "values": self.values.tolist(),
+            "decimals": None,
+        }
+        others = {name: column.tolist() for name, column in self.columns.items()}
+        keyed = {name: others.pop(name) for name in (TIMESTEPS, STEP_WEIGHTS) if name in others}
+        return {**config, **keyed, **({"columns": others} if others else {})}
 
-    def _fits(self, kind: Kind) -> bool:
-        levels = self.values[:-1] if kind != "beta" and self.values[-1] == 0 else self.values
-        if len(levels) < FEWEST_STEPS[kind] or (self.timesteps is not None and kind != "sigma"):
+    def _kind(self, fallback: Kind | None) -> ScheduleKind:
+        if self.kind:
+            return KINDS[self.kind]
+        fitting = [kind for kind in LISTABLE_KINDS.values() if self._fits(kind)]
+        doubt = self._doubt(fitting[0]) if len(fitting) == 1 else None
+        if len(fitting) == 1 and not doubt:
+            return fitting[0]
+        if fallback in LISTABLE_KINDS:
+            return KINDS[str(fallback)]
+        if not fitting:
+            rules = "; ".join(kind.rule for kind in LISTABLE_KINDS.values())
+            raise ConfigError.at(self.source, f"these numbers are no schedule ({rules})")
+        choices = " or ".join(f"kind={kind.name}" for kind in fitting)
+        message = f"the kind of these numbers is unclear; give {choices}{doubt or ''}"
+        raise ConfigError.at(self.source, message)
+
+    def _fits(self, kind: ScheduleKind) -> bool:
+        levels = kind.levels_of(self.values) if self.values[-1] == 0 else self.values
+        if len(levels) < kind.fewest_steps or (
+            TIMESTEPS in self.columns and not kind.has_timesteps
+        ):
             return False
-        return obeys_rule(close(levels, kind), kind)
+        return kind.obeys_rule(kind.close(levels))
+
+    def _doubt(self, kind: ScheduleKind) -> str | None:
+        """What else bare numbers that obey only this kind's rule are often meant as."""
+        values = self.values
+        if not self.is_bare:
+            return None
+        is_large = values[0] > _USUAL_FIRST_BETA and values[len(values) // 2] > _USUAL_MEDIAN_BETA
+        if kind.is_model and is_large and values[-1] > 0.5 and (np.diff(values) > 0).all():
+            return ". If they are flow times that rise to the data, list 1 minus each from 1 down"
+        is_whole = bool((values == values.round()).all())
+        if kind.has_timesteps and is_whole and values[0] >= _LOWEST_TOP_TIMESTEP:
+            return ". If they are timesteps, use explicit_sigmas with at_timesteps and a model"
+        return None
 
 
 def explicit_config(schedule: Schedule) -> dict[str, Any]:
     """A config that gives a stored schedule's numbers, whatever its formula gives today."""
-    if schedule.kind == "training":  # its numbers are only samples of its formulas
-        cast(Any, schedule)._planned()
+    if schedule.kind not in LISTABLE_KINDS:  # its numbers are only samples of its formulas
+        cast("Training", schedule).at([])  # which refuses if those have changed
         return schedule.config
-    numbers = Numbers("", schedule.values, schedule.kind, stored_timesteps(schedule))
+    numbers = Numbers("", schedule.values, schedule.kind, schedule.columns)
     return numbers.config() | {"decimals": schedule.decimals}
 
 
-def read_kind(kind: Any) -> Kind | None:
-    if kind is not None and canonical(kind) not in EXPLICIT_TYPES:
-        raise ConfigError(f"is no kind of numbers; {suggest(str(kind), EXPLICIT_TYPES)}", "kind")
-    return cast(Kind, kind and canonical(kind))
+def read_kind(kind: object) -> Kind | None:
+    if kind is None:
+        return None
+    if canonical(kind) not in LISTABLE_KINDS:
+        raise ConfigError(f"is no kind of numbers; {suggest(str(kind), LISTABLE_KINDS)}", "kind")
+    return KINDS[canonical(kind)].name
 
 
 def as_numbers(data: Any, source: str) -> Numbers:
@@ -130,19 +168,10 @@ def _read_npz(content: bytes, source: str, name: str | None) -> dict[str, Number
         if not all(each.filename.endswith(".npy") for each in members.values()):
             mend = "load a checkpoint in Python, and pass its array"
             raise ConfigError.at(source, f"is an archive of other things than arrays; {mend}")
-        companions = {f"{each}.{column}" for each in members for column in _COMPANIONS}
-        names = [each for each in members if each not in companions]
+        parts = _by_schedule(members)
         if name is not None:
-            swept = [each for each in names if each.startswith(f"{name}[")]
-            names = swept or [pick_entry(names, name, source)]
-        parts = {
-            each: {
-                column: members[key]
-                for column, key in [("values", each), *((c, f"{each}.{c}") for c in _COMPANIONS)]
-                if key in members
-            }
-            for each in names
-        }
+            swept = [each for each in parts if each.startswith(f"{name}[")]
+            parts = {each: parts[each] for each in swept or [pick_entry(list(parts), name, source)]}
         if sum(part.file_size for own in parts.values() for part in own.values()) > MAX_READ:
             raise ConfigError.at(source, f"unpacks to more than the limit of {MAX_READ >> 20} MB")
         return {each: _read_entry(archive, own, f"{source}:{each}") for each, own in parts.items()}
@@ -152,20 +181,29 @@ def _read_npz(content: bytes, source: str, name: str | None) -> dict[str, Number
         raise ConfigError.at(source, f"is a damaged archive ({cause(error)})") from None
 
 
-def _read_entry(archive: Any, parts: dict[str, Any], source: str) -> Numbers | Schedule:
+def _by_schedule(members: Mapping[str, "ZipInfo"]) -> dict[str, dict[str, "ZipInfo"]]:
+    """The member NAME holds a schedule's values, and NAME.COLUMN one of its columns."""
+    parts: dict[str, dict[str, ZipInfo]] = {}
+    for key, member in members.items():
+        name, _, column = key.rpartition(".")
+        is_column = member.comment == COLUMN_MARK.encode() or column in _UNMARKED_COMPANIONS
+        if not (is_column and name in members):
+            name, column = key, "values"
+        parts.setdefault(name, {})[column] = member
+    return parts
+
+
+def _read_entry(archive: "ZipFile", parts: dict[str, "ZipInfo"], source: str) -> Numbers | Schedule:
     arrays = {column: _read_npy(archive.open(part), source) for column, part in parts.items()}
     if "record" in arrays:  # a training schedule, whose other fields are JSON
         record = dict(json.loads(str(arrays.pop("record"))))
-        for column, array in arrays.items():
-            record[column] = [None if each == np.inf else each for each in array.tolist()]
-        return schedule_of(record)
-    kind = parts["values"].comment.decode(errors="replace")  # as `schedreg build` notes it
-    timesteps = as_numbers(arrays["timesteps"], source).values if "timesteps" in arrays else None
-    return as_numbers(arrays["values"], source)._replace(
-        kind=kind if kind in EXPLICIT_TYPES else None,
-        timesteps=timesteps,
-        is_bare=kind not in EXPLICIT_TYPES and timesteps is None,
-    )
+        return schedule_of(record | {name: json_rows(rows) for name, rows in arrays.items()})
+    numbers = as_numbers(arrays.pop("values"), source)
+    if kind := LISTABLE_KINDS.get(parts["values"].comment.decode(errors="replace")):
+        return numbers._replace(kind=kind.name, columns=arrays, is_bare=False)
+    if TIMESTEPS in arrays:
+        return numbers._replace(columns={TIMESTEPS: arrays[TIMESTEPS]}, is_bare=False)
+    return numbers
 
 
 def _read_named_lines(text: str, source: str) -> dict[str, Numbers] | None:

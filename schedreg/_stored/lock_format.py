@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from schedreg._config.base import Config
-from schedreg._config.kind_bases import MODEL_KEYS, built_model, model_of
+from schedreg._config.kind_bases import built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import origin_of
 from schedreg._experiments.entries import count_listed
+from schedreg._kinds import KINDS
+from schedreg._numbers.columns import FIRST_FIELDS
 from schedreg._stored.disk import MAX_READ
 from schedreg._stored.records import Record, json_lines, record_of
 from schedreg.errors import ConfigError, dotted
 from schedreg.schedule import Schedule
 
-LOCK_VERSION = 2
+LOCK_VERSION = FIRST_WITH_COLUMNS = 3
 MOST_REPEATED_VALUES = 10**6
 """Past this many, format 1's copy of a model's config in every entry is too costly."""
 SUFFIX = ".lock.json"
@@ -27,6 +29,7 @@ _TOO_LARGE = f"the lock would pass the limit of {MAX_READ >> 20} MB; split the f
 
 
 class Lock(NamedTuple):
+    version: int
     ending: str
     """That of the config file, since exp.yaml and exp.json have the same lock path."""
     key: str | None
@@ -43,7 +46,7 @@ class _StoredEntry(Record):
 
 
 class _StoredLock(BaseModel):
-    model_config = Record.model_config
+    model_config = Record.model_config | {"extra": "forbid"}
 
     lock_version: int = Field(ge=1)
     ending: str
@@ -59,7 +62,7 @@ def is_lock(content: bytes, source: str) -> bool:
 def dump_lock(
     built: Iterable[tuple[str, ScheduleConfig, Schedule]], ending: str, key: str | None
 ) -> bytes:
-    """In format 1, which every release reads, unless the content needs format 2."""
+    """In format 1, which every release reads, unless the content needs a later one."""
     entries: dict[str, dict[str, Any]] = {}
     models: dict[str, dict[str, Any]] = {}
     repeats, room = [], MAX_READ
@@ -72,7 +75,7 @@ def dump_lock(
             entry["model"] = fingerprint = built_model(model).fingerprint
             if fingerprint not in models:
                 models[fingerprint] = record_of(built_model(model))
-            key_of_model = MODEL_KEYS[config.kind]
+            key_of_model = str(KINDS[config.kind].base_key)
             if entry["config"][key_of_model] == (shared := models[fingerprint]["config"]):
                 entry["config"][key_of_model] = shared
                 repeats.append((entry, key_of_model))
@@ -80,8 +83,8 @@ def dump_lock(
     if repeated > MOST_REPEATED_VALUES:
         for entry, own in repeats:
             entry["config"][own] = entry["model"]
-    has_training = any(entry["kind"] == "training" for entry in entries.values())
-    version = 2 if has_training or repeated > MOST_REPEATED_VALUES else 1
+    needed = [_version_of(record) for record in (*entries.values(), *models.values())]
+    version = max(*needed, 2 if repeated > MOST_REPEATED_VALUES else 1)
     content = (
         f'{{\n  "lock_version": {version},\n'
         f'  "ending": {json.dumps(ending)},\n  "key": {json.dumps(key)},\n'
@@ -90,6 +93,12 @@ def dump_lock(
     if len(content) > MAX_READ:
         raise ConfigError(_TOO_LARGE)
     return content
+
+
+def _version_of(record: dict[str, Any]) -> int:
+    if record.keys() - {*_StoredEntry.model_fields, *FIRST_FIELDS}:
+        return FIRST_WITH_COLUMNS
+    return 1 if KINDS[record["kind"]].has_steps else 2
 
 
 def parse_lock(content: bytes, source: str) -> Lock:
@@ -106,13 +115,13 @@ def parse_lock(content: bytes, source: str) -> Lock:
         first = error.errors()[0]
         raise _damaged(source, f"{dotted(first['loc'])}: {first['msg']}") from None
     models = {name: _restore(each, name, source) for name, each in stored.models.items()}
-    lock = Lock(stored.ending, stored.key, {}, {}, {})
+    lock = Lock(stored.lock_version, stored.ending, stored.key, {}, {}, {})
     for name, entry in stored.schedules.items():
         if entry.model is not None:
             if entry.model not in models:
                 raise _damaged(source, f"the model of {name} is missing")
             lock.models[name] = models[entry.model]
-            if entry.config.get(own := MODEL_KEYS.get(entry.kind, "")) == entry.model:
+            if entry.config.get(own := str(KINDS[entry.kind].base_key)) == entry.model:
                 entry.config[own] = stored.models[entry.model].config
         lock.schedules[name] = _restore(entry, name, source, lock.models.get(name))
         lock.packages[name] = entry.packages

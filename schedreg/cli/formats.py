@@ -8,10 +8,15 @@ from itertools import zip_longest
 
 import numpy as np
 
+from schedreg._kinds import KINDS
+from schedreg._kinds.kind import ScheduleKind
+from schedreg._numbers.columns import TIMESTEPS, Column
+from schedreg._stored.arrays import COLUMN_MARK
 from schedreg._stored.records import json_lines, record_of
-from schedreg.errors import ConfigError, printable, warn
+from schedreg.cli.terminal import say
+from schedreg.errors import ConfigError, listing, printable, warn
 from schedreg.maths import Array
-from schedreg.schedule import Schedule
+from schedreg.schedule import Schedule, listed_columns, refuse_step_weights, traits_of
 
 Schedules = Mapping[str, Schedule]
 
@@ -20,17 +25,24 @@ _HEADINGS = {
     "sigmas": "sigma",
     "alphas_cumprod": "alpha_cumprod",
     "log_snr": "log_snr",
-    "timesteps": "timestep",
+    TIMESTEPS: "timestep",
     "weights": "weight",
     "probabilities": "probability",
 }
-_ALWAYS = ("values", "sigmas", "alphas_cumprod", "log_snr")
 _ROWS = 4096
 _LONGEST_NPZ_NAME = 2**16 - 1 - len(".npy")
 
 
 def as_text(schedules: Schedules) -> Iterator[bytes]:
+    for schedule in schedules.values():
+        refuse_step_weights(schedule, "text output, unlike JSON, NPZ or CSV,")
+    if left_out := {name: None for each in schedules.values() for name in listed_columns(each)}:
+        say(f"note: text holds only values; to keep {listing(left_out)}, write JSON or NPZ")
     for name, schedule in schedules.items():
+        if not KINDS[schedule.kind].has_steps:
+            one_line = " ".join(name.split())
+            remark = f"is a {schedule.kind} schedule: these levels only stand for it"
+            yield _encode(f"# {one_line} {remark}\n")
         yield _encode(f"{name}: [" if len(schedules) > 1 else "[")
         for block in _blocks(schedule):
             yield _encode(", " * bool(block.start) + ", ".join(_plain(schedule.values[block])))
@@ -44,13 +56,15 @@ def as_table(schedules: Schedules) -> Iterator[bytes]:
 
 
 def as_csv(schedules: Schedules) -> Iterator[bytes]:
-    has_training = any(schedule.kind == "training" for schedule in schedules.values())
-    shown = [view for view in _HEADINGS if has_training or view in Schedule._VIEWS]
-    yield _encode(",".join(("name", "index", *map(_HEADINGS.__getitem__, shown))) + "\n")
+    named = [name for each in schedules.values() for name in KINDS[each.kind].views]
+    usual = [_HEADINGS[name] for name in _HEADINGS if name == TIMESTEPS or name in named]
+    others = (heading for each in schedules.values() for heading in _headed(each.columns))
+    headings = list(dict.fromkeys([*usual, *others]))
+    yield _encode(",".join(("name", "index", *headings)) + "\n")
     for name, schedule in schedules.items():
         views, start = _views(schedule), _csv_text(name)
         for block in _blocks(schedule):
-            cells = [map(repr, views[v][block].tolist()) if v in views else () for v in shown]
+            cells = [map(repr, views[h][block].tolist()) if h in views else () for h in headings]
             rows = enumerate(zip_longest(*cells, fillvalue=""), block.start)
             yield _encode("".join(f"{start},{index},{','.join(row)}\n" for index, row in rows))
 
@@ -65,11 +79,11 @@ def as_npz(schedules: Schedules) -> Iterator[bytes]:
     # Not np.savez, which would take a schedule named `file` for its own argument.
     content = io.BytesIO()
     with ZipFile(content, "w") as archive:
-        for name, array, kind in _arrays(schedules):
+        for name, array, comment in _arrays(schedules):
             if len(_encode(name)) > _LONGEST_NPZ_NAME or "\0" in name:
                 raise ConfigError("an NPZ file cannot hold this name; shorten or change it", name)
             entry = ZipInfo(f"{printable(name)}.npy")
-            entry.comment = kind.encode()  # NumPy ignores it, and we need it to read the file again
+            entry.comment = comment.encode()  # NumPy ignores it, and we read it back
             with archive.open(entry, "w", force_zip64=True) as member:
                 np.save(member, array)
     yield content.getvalue()
@@ -97,30 +111,38 @@ def _plain(values: Array) -> list[str]:
     return texts
 
 
-def _views(schedule: Schedule) -> dict[str, Array]:
+def _views(schedule: Schedule) -> dict[str, Column]:
+    """Every view and column, by its heading."""
     views = {}
-    for view in dict.fromkeys([*_ALWAYS, *schedule._columns()]):
+    for view in (*ScheduleKind.views, *[TIMESTEPS] * schedule.has_timesteps):
         try:
             views[view] = getattr(schedule, view)
         except ConfigError as error:
             warn(f"{view} is left out: {error}")
-    return views
+    return _headed({**views, **schedule.columns})
+
+
+def _headed(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """A column whose rows hold several numbers gets a heading for each."""
+    headed = {}
+    for name, column in columns.items():
+        if column.ndim == 1:
+            headed[_HEADINGS.get(name, name)] = column
+        else:
+            headed |= {f"{name}.{place}": part for place, part in enumerate(column.T)}
+    return headed
 
 
 def _table(name: str, schedule: Schedule) -> Iterator[str]:
-    views, traits = _views(schedule), schedule._traits()
-    first_heading = ("flow" if schedule._is_flow() else "sigma") if traits else schedule.kind
-    others = {
-        _HEADINGS[view]: numbers
-        for view, numbers in views.items()
-        if _HEADINGS[view] not in ("value", first_heading)
-    }
+    traits = traits_of(schedule)
+    first_heading = KINDS[schedule.kind].unit(traits)
+    others = {h: each for h, each in _views(schedule).items() if h not in ("value", first_heading)}
     # Cells are made twice, first for their widths, so that a long table is never held whole.
     places = max(max(map(_places, _plain(schedule.values[block]))) for block in _blocks(schedule))
 
     def columns(block: slice) -> list[list[str]]:
         values = [text + " " * (places - _places(text)) for text in _plain(schedule.values[block])]
-        rest = ([f"{value:.6g}" for value in each[block].tolist()] for each in others.values())
+        rest = (list(map(_brief, each[block].tolist())) for each in others.values())
         return [list(map(str, range(len(schedule))[block])), values, *rest]
 
     headings = ["index", first_heading, *others]
@@ -138,6 +160,10 @@ def _table(name: str, schedule: Schedule) -> Iterator[str]:
         yield "".join(row.format(*cells).rstrip() + "\n" for cells in rows)
 
 
+def _brief(number: float) -> str:
+    return str(number) if isinstance(number, int) else f"{number:.6g}"
+
+
 def _places(text: str) -> int:
     return len(text) - text.index(".")
 
@@ -148,15 +174,14 @@ def _csv_text(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\r\n]', text) else text
 
 
-def _arrays(schedules: Schedules) -> Iterator[tuple[str, Array, str]]:
+def _arrays(schedules: Schedules) -> Iterator[tuple[str, Column, str]]:
+    """Each member's name, array and comment."""
     for name, schedule in schedules.items():
         yield name, schedule.values, schedule.kind
-        if schedule.has_timesteps:
-            yield f"{name}.timesteps", schedule.timesteps, ""
-        if schedule.kind == "training":
-            columns = schedule._columns()
-            yield from ((f"{name}.{key}", columns[key], "") for key in list(columns)[1:])
-            rest = {key: value for key, value in record_of(schedule).items() if key not in columns}
+        for key, column in schedule.columns.items():
+            yield f"{name}.{key}", schedule.timesteps if key == TIMESTEPS else column, COLUMN_MARK
+        if not KINDS[schedule.kind].has_steps:  # no list of numbers can stand in for its config
+            rest = {key: v for key, v in record_of(schedule).items() if not isinstance(v, list)}
             yield f"{name}.record", np.array(json.dumps(rest)), ""
 
 

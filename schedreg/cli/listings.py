@@ -19,7 +19,7 @@ def list_types(arguments: Namespace) -> int:
     classes, tables = _CATALOGUE.classes(), []
     for role in ROLES:
         rows = [
-            (cls._type_name(), kind_of(cls), origin_of(cls).package, summary(cls))
+            (cls.type_name(), kind_of(cls), origin_of(cls).package, summary(cls))
             for cls in classes
             if cls.role == role.name
         ]
@@ -50,7 +50,7 @@ def plugins(arguments: Namespace) -> int:
             show(paragraph(f"FAILED: {plugin.failure}", "  "))
             status = FOUND
         for role in (each.name for each in ROLES):
-            if names := [cls._type_name() for cls in plugin.classes if cls.role == role]:
+            if names := [cls.type_name() for cls in plugin.classes if cls.role == role]:
                 show(paragraph(f"{count(len(names), role)}: {', '.join(names)}", "  "))
     for conflict in _CATALOGUE.conflicts():
         show(paragraph(f"CONFLICT: {conflict}"))
@@ -68,7 +68,7 @@ def schema(arguments: Namespace) -> int:
 def _description(cls: type[Config]) -> str:
     kinds = kind_of(cls)
     what = f"a {kinds} schedule" if cls.role == "schedule" else f"a {cls.role} ({kinds})"
-    blocks = [f"{cls._type_name()}: {what}, from {origin_of(cls)}"]
+    blocks = [f"{cls.type_name()}: {what}, from {origin_of(cls)}"]
     for block in filter(None, manual(cls).split("\n\n")):
         blocks.append(block if block.startswith((" ", ">>>")) else paragraph(block))
     if own := parameters(cls):

@@ -18,7 +18,7 @@ from schedreg._stored.records import record_of, schedule_of
 from schedreg.diffusers.catalogue import CLASSES, ClassRules, Settings, known_base, read_settings
 from schedreg.errors import ConfigError, shorten
 from schedreg.maths import Array, timesteps_of
-from schedreg.schedule import Schedule, stored_timesteps
+from schedreg.schedule import Schedule
 
 CARRIED_KEY = "schedreg"
 """The key of a scheduler's config that keeps its schedule, so that saving does not lose it."""
@@ -536,7 +536,7 @@ def listed_timesteps(schedule: Schedule) -> Array | None:
         return None
     config = schedule.config
     is_listed = config.get("timesteps") or not config.get("model")
-    return stored_timesteps(schedule) if is_listed else None
+    return schedule.columns.get("timesteps") if is_listed else None
 
 
 def _table(scheduler: Any) -> Array:
@@ -548,7 +548,7 @@ def _table(scheduler: Any) -> Array:
 
 
 def _timesteps_in(table: Array, schedule: Schedule, listed: Array | None) -> Array:
-    levels, in_model = schedule.values[:-1], stored_timesteps(schedule)
+    levels, in_model = schedule.values[:-1], schedule.columns.get("timesteps")
     if stray := outside_table(levels, table):
         mend = "give the schedule this scheduler's betas as `model`, and no bounds beyond them"
         raise ConfigError(f"{stray}, where the network knows no timestep; {mend}")

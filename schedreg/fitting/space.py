@@ -7,7 +7,7 @@ import numpy as np
 from schedreg._api.registry import build
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, logistic, ramp, timesteps_of
-from schedreg.schedule import Schedule, stored_timesteps
+from schedreg.schedule import Schedule
 
 _LEAST_GAP = 0.01  # in ln sigma, so that levels stay apart in float32
 _FLOW_RANGE = -7.0, 7.0  # the logits of 0.001 and 0.999
@@ -55,7 +55,7 @@ class Space:
 
     def _listed(self, schedule: Schedule) -> Schedule:
         """With its timesteps written out, or DDIM would round two of many levels to one."""
-        if self.model is None or (timesteps := stored_timesteps(schedule)) is None:
+        if self.model is None or (timesteps := schedule.columns.get("timesteps")) is None:
             return schedule
         levels = {"values": schedule.tolist(), "timesteps": timesteps.tolist()}
         return build(levels, type="explicit_sigmas", model=self.model, decimals=None)

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from schedreg._config.evaluation import restate_failure, unsound
-from schedreg._config.kind_bases import built_model, nested_schedule
+from schedreg._config.kind_bases import built_table, nested_schedule
 from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
+from schedreg._kinds.kind import Kind
 from schedreg._numbers.distribution import LEAST_U, Distribution, Levels
 from schedreg._numbers.floats import quietly
-from schedreg._numbers.kinds import Kind
 from schedreg._numbers.targets import Space, Target
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, logistic, ramp
@@ -76,7 +76,7 @@ class TrainingConfig(ScheduleConfig):
             plan = Continuous(noise, weigher)
         else:
             try:
-                table = built_model(self.table)
+                table = built_table(self.table)
                 table.sigmas  # noqa: B018 - it raises if they overflow
             except ConfigError as error:
                 raise error.under("table") from None

@@ -13,11 +13,13 @@ from schedreg._config.base import Scope
 from schedreg._config.evaluation import evaluate
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
+from schedreg._kinds import KINDS
+from schedreg._numbers.columns import Traits
 from schedreg._numbers.distribution import LEAST_U
 from schedreg._numbers.floats import as_floats, quietly
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
-from schedreg.schedule import Schedule
+from schedreg.schedule import Schedule, could_be, type_of, unpickle
 from schedreg.training.batch import Batch, form_like
 from schedreg.training.plans import Plan
 
@@ -27,10 +29,6 @@ if TYPE_CHECKING:
 
 _LOWEST_U, _HIGHEST_U = np.array(LEAST_U), np.array(1 - LEAST_U)  # faster than floats
 
-# How far two machines' numbers may lie apart, as (relative, absolute). A weight may rest on a
-# numerical slope or on 1 - level, and a probability is a difference.
-_NOISE = {"values": (1e-10, 0.0), "weights": (1e-6, 0.0), "probabilities": (1e-9, 1e-13)}
-
 
 class Training(Schedule):
     """How training draws its noise and weights its loss. Get one from `build`.
@@ -39,33 +37,37 @@ class Training(Schedule):
     `table`, or else those at 100 fixed quantiles. Both run from the cleanest level.
     """
 
-    __slots__ = ("_numbers", "_plan", "_scope", "_settings")
-    _VIEWS = ("values", "sigmas", "alphas_cumprod", "log_snr", "weights", "probabilities")
+    # A stored one has neither until its first draw.
+    _plan: Plan | None = None
+    scope: Scope = DEFAULT_SCOPE
+    """Where it looks for its formulas."""
 
     def __init__(
         self,
         numbers: Mapping[str, Array],
-        settings: Mapping[str, str | None],
+        settings: Traits,
         config: Any,
         plan: Plan | None = None,
     ) -> None:
-        super().__init__(numbers["values"], "training", None, config)
-        for column in numbers.values():
-            column.setflags(write=False)
-        self._numbers, self._settings, self._plan = dict(numbers), dict(settings), plan
-        self._scope: Scope = DEFAULT_SCOPE
+        columns = {name: rows for name, rows in numbers.items() if name != "values"}
+        plain = config if isinstance(config, dict) else config.to_dict()
+        traits = {**KINDS["training"].from_config(plain, len(numbers["values"]))[1], **settings}
+        super().__init__(
+            numbers["values"], "training", None, config, columns=columns, traits=traits
+        )
+        self._plan = plan
 
     @property
     def weights(self) -> Array:
         """The weight at each of `values`."""
-        return self._numbers["weights"]
+        return self._columns["weights"]
 
     @property
     def probabilities(self) -> Array:
         """With a `table`: how often each entry is drawn."""
-        if "probabilities" not in self._numbers:
+        if "probabilities" not in self._columns:
             raise ConfigError("only a `table`'s entries have probabilities, and this has no table")
-        return self._numbers["probabilities"]
+        return self._columns["probabilities"]
 
     def draw(
         self,
@@ -82,7 +84,7 @@ class Training(Schedule):
         form = form_like(like)
         if type(n) is not int or n < 0:
             n = _count(n)
-        is_stratified = self._settings["draw"] == "stratified"
+        is_stratified = self._traits["draw"] == "stratified"
         if form.device is not None if rng is None else _is_torch(rng):
             u = _torch_uniforms(n, rng, is_stratified)
         else:
@@ -113,31 +115,12 @@ class Training(Schedule):
         if self._plan is not None:
             return self._plan
         # A lock or a pickle holds numbers, and drawing needs the formulas behind them.
-        fresh = evaluate(parse(ScheduleConfig, self._config, self._scope))
-        if not self._agrees_with(fresh):
+        fresh = evaluate(parse(ScheduleConfig, self._config, self.scope))
+        if not could_be(self, fresh):
             mend = "install the versions that it was made with, or build it again and lock that"
-            raise ConfigError(f"this stored {self._type_name()} gives other numbers today; {mend}")
+            raise ConfigError(f"this stored {type_of(self)} gives other numbers today; {mend}")
         self._plan = cast(Training, fresh)._plan
         return cast(Plan, self._plan)
-
-    def _agrees_with(self, other: Schedule) -> bool:
-        """Whether another machine could have got these numbers from the same formulas."""
-        ours, theirs = self._columns(), other._columns()
-        if (self._traits(), list(ours), len(self)) != (other._traits(), list(theirs), len(other)):
-            return False
-        return all(np.allclose(ours[name], theirs[name], *_NOISE[name]) for name in ours)
-
-    def _columns(self) -> dict[str, Array]:
-        return self._numbers
-
-    def _traits(self) -> dict[str, str | None]:
-        return self._settings
-
-    def _is_flow(self) -> bool:
-        return self._settings["levels"] == "flow"
-
-    def _label(self) -> str:
-        return self._type_name()
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Schedule):
@@ -147,7 +130,7 @@ class Training(Schedule):
     __hash__ = Schedule.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Training, (self._numbers, self._settings, self.config)
+        return unpickle, (self._record(), Training)
 
     def __copy__(self) -> Training:
         return self
@@ -156,8 +139,8 @@ class Training(Schedule):
         return self  # it cannot change, and a copy would have to find its formulas again
 
     def __repr__(self) -> str:
-        settings = "".join(f"{key}={value}, " for key, value in self._settings.items() if value)
-        return f"Training({self._type_name()}, {settings}{self[0]:.4g} to {self[-1]:.4g})"
+        settings = "".join(f"{key}={value}, " for key, value in self._traits.items() if value)
+        return f"Training({type_of(self)}, {settings}{self[0]:.4g} to {self[-1]:.4g})"
 
 
 def _count(n: Any) -> int:

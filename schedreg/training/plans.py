@@ -8,9 +8,9 @@ import numpy as np
 from schedreg._config.base import blame
 from schedreg._config.evaluation import restate_failure
 from schedreg._config.roles import WeightingConfig
+from schedreg._kinds.kind import BLOCK
 from schedreg._numbers.distribution import LEAST_U, Distribution
 from schedreg._numbers.floats import quietly
-from schedreg._numbers.kinds import BLOCK, levels_of
 from schedreg._numbers.targets import Target
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, logistic, to_sigmas
@@ -140,10 +140,10 @@ class Tabulated:
         self.levels: str = table.kind
         self._noise, self._weigher, self._size = noise, weigher, table.steps
         if table.kind == "beta":  # its sigma at zero SNR is a stand-in, so none of these uses it
-            exact = {name: table._view(name) for name in ("alphas_cumprod", "log_snr")}
+            exact = {name: getattr(table, name) for name in ("alphas_cumprod", "log_snr")}
             values, snr = table.sigmas, np.exp(exact["log_snr"])
         else:
-            values, exact = levels_of(table.values, table.kind)[::-1].copy(), {}
+            values, exact = table.values[-2::-1].copy(), {}
             snr = _snr(values, table.kind)
         self._entries = {"values": values, "weights": weigher.with_limits(snr), **exact}
         # A bound on an entry's edge must not let in its neighbour, whichever way it was rounded.
@@ -171,7 +171,8 @@ class Tabulated:
         if not (known := (x == np.floor(x)) & (x >= 0) & (x < self._size)).all():
             mend = f"give whole timesteps from 0 to {self._size - 1}"
             raise ConfigError(f"{x[~known][0]:.6g} is no timestep of the table; {mend}")
-        return self._entries["weights"][x.astype(np.int64)]
+        weights: Array = self._entries["weights"][x.astype(np.int64)]
+        return weights
 
     def columns(self) -> dict[str, Array]:
         values, weights = self._entries["values"], self._entries["weights"]

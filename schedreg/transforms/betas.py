@@ -1,9 +1,11 @@
 """Transforms of training schedules. They work on ln alpha-bar, which cannot underflow."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from schedreg import MAX_STEPS, Array, ConfigError, Kind, TransformConfig
@@ -76,7 +78,15 @@ class Respace(TransformConfig):
     )
 
     def apply(self, values: Array, kind: Kind) -> Array:
-        size, counts = len(values), self.sections or (self.steps or 1,)
+        return betas_from(log_alpha_bar(values)[self._kept(len(values))])
+
+    def own_columns(self, values: Array, columns: Mapping[str, Any]) -> dict[str, Any]:
+        if "timestep_map" not in columns:  # an earlier transform dropped betas, and kept no map
+            return {}
+        return {"timestep_map": columns["timestep_map"][self._kept(len(values))]}
+
+    def _kept(self, size: int) -> NDArray[np.int64]:
+        counts = self.sections or (self.steps or 1,)
         for block, count in enumerate(counts):
             if count > (length := size // len(counts) + (block < size % len(counts))):
                 message = f"cannot keep {count} of {length} betas; keep fewer"
@@ -85,7 +95,7 @@ class Respace(TransformConfig):
         if len(kept) != sum(counts):
             message = f"no whole stride keeps {self.steps} of {size} betas"
             raise ConfigError(f"{message}; use {len(kept)}, or `spacing: even`", "steps")
-        return betas_from(log_alpha_bar(values)[kept])
+        return kept
 
     @model_validator(mode="after")
     def _counts_one_way(self) -> Any:

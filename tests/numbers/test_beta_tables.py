@@ -20,7 +20,7 @@ def respaced(*steps, **options):
 
 
 def test_coefficients_by_hand():
-    tables = build([0.2, 0.5, 1]).coefficients()
+    tables = build([0.2, 0.5, 1], kind="beta").coefficients()
     assert tables["alphas_cumprod_next"] == pytest.approx([0.4, 0, 0])
     assert tables["posterior_variance"] == pytest.approx([0, 1 / 6, 0.6])
     assert tables["large_variance"] == pytest.approx([1 / 6, 0.5, 1])
@@ -70,7 +70,7 @@ def test_the_map_composes_pickles_and_comes_back_from_a_lock(cli, write):
     twice = respaced(100, 4, spacing="ddim")
     assert twice.timestep_map.tolist() == [0, 250, 500, 750]
     np.testing.assert_allclose(twice.alphas_cumprod, TRAIN.alphas_cumprod[twice.timestep_map], 1e-7)
-    assert twice.fingerprint == build(twice.tolist()).fingerprint
+    assert twice.fingerprint != build(twice.tolist()).fingerprint  # which has no map
     cli("lock", write(str(twice.config).replace("None", "null")))
     for stored in (pickle.loads(pickle.dumps(twice)), build("exp.lock.json")):
         assert stored.timestep_map.tolist() == [0, 250, 500, 750]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import schedreg
+from schedreg._kinds.kind import BLOCK
 from schedreg._kinds.rounding import round_exactly
-from schedreg._numbers.kinds import BLOCK
 from tests import oracle
 from tests.support import SD, is_sound
 

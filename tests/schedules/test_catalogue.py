@@ -236,7 +236,10 @@ def test_listed_timesteps_replace_the_tables():
         ({"timesteps": [1000, 5]}, "timesteps: must be 2 numbers from 0 to 999"),
         ({"timesteps": [5, -1]}, "timesteps: must be"),
         ({"values": None, "at_timesteps": [9, 5]}, "remove at_timesteps"),
-        ({"transforms": [{"type": "shift", "mu": 1}]}, "transforms: would part"),
+        (
+            {"transforms": [{"type": "shift", "mu": 1}]},
+            "shift would make the column timesteps untrue",
+        ),
     ],
 )
 def test_listed_timesteps_must_suit_the_levels(changes, message):

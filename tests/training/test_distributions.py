@@ -139,7 +139,7 @@ def test_bounds_on_a_table_let_in_no_neighbour(name):
 def random_config(rng):
     cls = rng.choice(training.schedreg_schedules())
     wide = lambda: 10 ** rng.uniform(-2, 2)  # noqa: E731
-    config = {"type": cls._type_name(), "levels": rng.choice(["sigma", "flow"])}
+    config = {"type": cls.type_name(), "levels": rng.choice(["sigma", "flow"])}
     for key in set(cls.model_fields) - set(schedreg.TrainingConfig.model_fields):
         config[key] = [rng.choice([0, wide()]) for _ in range(4)] if key == "weights" else wide()
     bound = rng.random if config["levels"] == "flow" else wide
@@ -151,7 +151,7 @@ def random_config(rng):
             for key in ("min", "max")
         ),
     ]
-    weighting = {"type": rng.choice(training.schedreg_weightings())._type_name()}
+    weighting = {"type": rng.choice(training.schedreg_weightings()).type_name()}
     return config | {
         "transforms": rng.sample(options, rng.randint(0, 2)),
         "table": rng.choice([None, None, None, {"type": "cosine", "steps": 30, "max_beta": 1}]),

@@ -189,7 +189,7 @@ def test_every_command(cli, write):
     rows = list(csv.DictReader(io.StringIO(cli("build", f"{path}:edm", "--format", "csv").out)))
     assert [float(row["weight"]) for row in rows] == EDM.weights.tolist()
     assert "probability" in cli("build", f"{path}:noise", "--format", "table").out
-    assert json.loads(cli("build", "train-edm").out) == EDM.tolist()
+    assert json.loads(cli("build", "train-edm").out.splitlines()[1]) == EDM.tolist()
     status, out, _ = cli("diff", path, path, "noise.weighting.scale=2", "edm.draw=stratified")
     assert (status, "weights: 1000 of 1000" in out, "draw: independent -> stratified" in out) == (
         1,
