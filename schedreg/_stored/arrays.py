@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -15,9 +14,10 @@ from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS, Column
 from schedreg._numbers.floats import as_floats
 from schedreg._presets import pick_entry
 from schedreg._stored.disk import MAX_READ
+from schedreg._stored.number_text import TRAINING_REMARK, read_number_text
 from schedreg._stored.records import json_rows, schedule_of
-from schedreg._text.spelling import DECIMAL, canonical, why_no_number
-from schedreg.errors import ConfigError, cause, shorten, suggest
+from schedreg._text.spelling import canonical
+from schedreg.errors import ConfigError, cause, suggest
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
@@ -35,11 +35,6 @@ COLUMN_MARK = "column"
 _UNMARKED_COMPANIONS = ("timesteps", "weights", "probabilities", "record")
 _USUAL_FIRST_BETA, _USUAL_MEDIAN_BETA = 0.001, 0.1  # at the most
 _LOWEST_TOP_TIMESTEP = 100
-_NAMED_LINE = re.compile(r"(.+): \[([-+.,0-9eE ]*)\]")
-_CONFIG_START = re.compile(rb"(?:#.*\n)*[a-z_]+:(?! \[)")  # the usual case, told at a glance
-_COMMENT = re.compile(r"(?<!#)#(?:#*[ \t].*|\r?$)", re.M)  # not a spreadsheet's #N/A or ####
-_LIST_START = re.compile(r"[\[(]?\s*[-+]?\.?[0-9]")
-_NO_PART_OF_A_NUMBER = re.compile(r"[^-+.0-9eE,\s]")
 
 
 class Numbers(NamedTuple):
@@ -64,6 +59,9 @@ class Numbers(NamedTuple):
         return {**config, **keyed, **({"columns": others} if others else {})}
 
     def _kind(self, fallback: Kind | None) -> ScheduleKind:
+        if self.kind and self.kind not in LISTABLE_KINDS:
+            hint = "write it as JSON or NPZ, which keep all of it"
+            raise ConfigError.at(self.source, f"{TRAINING_REMARK}; {hint}")
         if self.kind:
             return KINDS[self.kind]
         fitting = [kind for kind in LISTABLE_KINDS.values() if self._fits(kind)]
@@ -145,10 +143,13 @@ def read_arrays(
         return _read_npz(content, source, name)
     if source.lower().endswith((".npy", ".npz")):
         raise ConfigError.at(source, "is not in NumPy's format; save it with np.save or np.savez")
-    if _CONFIG_START.match(content):
+    if not (lists := read_number_text(content, source, stem)):
         return None
-    text = content.decode(json.detect_encoding(content), errors="replace").lstrip("\ufeff")
-    return _read_named_lines(text, source) or _read_text(text, source, stem)
+    found = {}
+    for own_name, (values, kind, columns, is_bare) in lists.items():
+        place = source if is_bare else f"{source}:{own_name}"
+        found[own_name] = Numbers(place, as_numbers(values, place).values, kind, columns, is_bare)
+    return found
 
 
 def _read_npy(stream: Any, source: str) -> Any:
@@ -166,8 +167,8 @@ def _read_npz(content: bytes, source: str, name: str | None) -> dict[str, Number
         archive = ZipFile(io.BytesIO(content))
         members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
         if not all(each.filename.endswith(".npy") for each in members.values()):
-            mend = "load a checkpoint in Python, and pass its array"
-            raise ConfigError.at(source, f"is an archive of other things than arrays; {mend}")
+            hint = "load a checkpoint in Python, and pass its array"
+            raise ConfigError.at(source, f"is an archive of other things than arrays; {hint}")
         parts = _by_schedule(members)
         if name is not None:
             swept = [each for each in parts if each.startswith(f"{name}[")]
@@ -204,58 +205,3 @@ def _read_entry(archive: "ZipFile", parts: dict[str, "ZipInfo"], source: str) ->
     if TIMESTEPS in arrays:
         return numbers._replace(columns={TIMESTEPS: arrays[TIMESTEPS]}, is_bare=False)
     return numbers
-
-
-def _read_named_lines(text: str, source: str) -> dict[str, Numbers] | None:
-    """The text output of several schedules: `name: [...]` on each line."""
-    found = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        if not line.strip() or line.startswith("#"):
-            continue
-        if not (match := _NAMED_LINE.fullmatch(line.strip())):
-            return None
-        if match[1] in found:
-            raise ConfigError.at(f"{source}:{number}", f"{shorten(match[1])} is given twice")
-        found[match[1]] = match[2], number
-    return {
-        name: _parse(listed, source, number)._replace(is_bare=False, source=f"{source}:{name}")
-        for name, (listed, number) in found.items()
-    }
-
-
-def _read_text(text: str, source: str, stem: str) -> dict[str, Numbers] | None:
-    body = _COMMENT.sub("", text) if "#" in text else text
-    body = re.sub(r'"([-+.0-9eE]+)"', r"\1", body) if '"' in body else body
-    listed = body.strip()
-    if ":" in listed or listed.startswith("- "):  # YAML
-        return None
-    if not (_LIST_START.match(listed) or source.lower().endswith((".txt", ".csv"))):
-        return None
-    first_line = body.count("\n", 0, len(body) - len(body.lstrip())) + 1
-    if listed[:1] + listed[-1:] in ("[]", "()"):
-        listed = listed[1:-1]
-    elif "\n" in listed and re.search(r"[0-9][ \t,]+[-+.0-9][^\s,]*[ \t\r]*\n", listed):
-        mend = "keep one number a line, and write a decimal point, not a decimal comma"
-        raise ConfigError.at(source, f"has several columns; {mend}")
-    return {stem: _parse(listed, source, first_line)}
-
-
-def _parse(listed: str, source: str, first_line: int) -> Numbers:
-    if re.search(r"(?<![.0-9])[0-9]+,[0-9]", listed) and re.search(r"[0-9],?\s+[-+.0-9]", listed):
-        mend = "write a decimal point, not a decimal comma, or put a space after every comma"
-        raise ConfigError.at(source, f"its commas can be read in two ways; {mend}")
-    if gap := re.search(r",\s*,", listed):
-        line = first_line + listed.count("\n", 0, gap.start())
-        raise ConfigError.at(f"{source}:{line}", "a number is missing between two commas")
-    words = listed.replace(",", " ").split()
-    try:
-        if not _NO_PART_OF_A_NUMBER.search(listed):
-            return as_numbers(np.array(words, dtype=np.float64), source)
-    except ConfigError:
-        raise
-    except ValueError:
-        pass
-    word = next((each for each in words if not DECIMAL.fullmatch(each)), words[0])
-    line = first_line + listed.count("\n", 0, listed.find(word))
-    hint = why_no_number(word) or "keep only numbers, apart by commas, spaces or lines"
-    raise ConfigError.at(f"{source}:{line}", f"{shorten(word)!r} is not a number; {hint}")

@@ -12,6 +12,7 @@ from schedreg._kinds import KINDS
 from schedreg._kinds.kind import ScheduleKind
 from schedreg._numbers.columns import TIMESTEPS, Column
 from schedreg._stored.arrays import COLUMN_MARK
+from schedreg._stored.number_text import TRAINING_REMARK
 from schedreg._stored.records import json_lines, record_of
 from schedreg.cli.terminal import say
 from schedreg.errors import ConfigError, listing, printable, warn
@@ -40,9 +41,7 @@ def as_text(schedules: Schedules) -> Iterator[bytes]:
         say(f"note: text holds only values; to keep {listing(left_out)}, write JSON or NPZ")
     for name, schedule in schedules.items():
         if not KINDS[schedule.kind].has_steps:
-            one_line = " ".join(name.split())
-            remark = f"is a {schedule.kind} schedule: these levels only stand for it"
-            yield _encode(f"# {one_line} {remark}\n")
+            yield _encode(f"# {' '.join(name.split())} {TRAINING_REMARK}\n")
         yield _encode(f"{name}: [" if len(schedules) > 1 else "[")
         for block in _blocks(schedule):
             yield _encode(", " * bool(block.start) + ", ".join(_plain(schedule.values[block])))
