@@ -35,6 +35,8 @@ schedules:
   ldm train: {use: "ldm:train"}
   ldm sample: {use: "ldm:sample"}
   ltx-video: {use: ltx-video}
+  ltx2-distilled stage1: {use: "ltx2-distilled:stage1"}
+  ltx2-distilled stage2: {use: "ltx2-distilled:stage2"}
   lumina2: {use: lumina2}
   maisi train: {use: "maisi:train"}
   maisi sample: {use: "maisi:sample"}
@@ -43,6 +45,7 @@ schedules:
   pixart sample: {use: "pixart:sample"}
   playground-v25: {use: playground-v25}
   qwen-image: {use: qwen-image}
+  qwen-image-lightning: {use: qwen-image-lightning}
   sana: {use: sana}
   sd15 train: {use: "sd15:train"}
   sd15 ddim: {use: "sd15:ddim"}
@@ -68,6 +71,7 @@ schedules:
   train-pi0: {use: train-pi0}
   train-sit: {use: train-sit}
   wan: {use: wan}
+  wan-distilled: {use: wan-distilled}
   wan22: {use: wan22}
   wan22-5b: {use: wan22-5b}
   z-image-turbo: {use: z-image-turbo}
