@@ -16,7 +16,7 @@ from schedreg._experiments.experiment import Experiment
 from schedreg._presets import pick_entry
 from schedreg._text.addresses import HUB, is_path, split_entry
 from schedreg._text.document import Document
-from schedreg._text.nodes import MAX_BYTES, MAX_VALUES, CollectorPause
+from schedreg._text.nodes import MAX_BYTES, MAX_VALUES
 from schedreg.errors import MOST_PROBLEMS_SHOWN, ConfigError, Problem, SchedregError, shorten
 
 MAX_SCHEDULES = 100_000
@@ -66,20 +66,7 @@ class Loader:
         focus: str | None = None,
     ) -> Experiment:
         """Paths start at `folder`, if any may be used. Overrides of no entry go to `focus`."""
-        with CollectorPause():
-            return self._load(
-                ConfigFile(document, self.scope, stem, key), folder, key, overrides, focus
-            )
-
-    def _load(
-        self,
-        written: ConfigFile,
-        folder: str | None,
-        key: str | None,
-        overrides: Mapping[str, Any] | None,
-        focus: str | None,
-    ) -> Experiment:
-        document = written.document
+        written = ConfigFile(document, self.scope, stem, key)
         for dotted_key, value in (overrides or {}).items():
             written.override(dotted_key, value, focus)
         # The state of one load, over which the limits count.

@@ -30,7 +30,5 @@ def read(block: Block, request: Request) -> Imported:
 
 
 def _wrapped_class(block: Block) -> str | None:
-    """The class in `{target: diffusers.X, params: {...}}`, where the block is `params`."""
-    target = block.parent.text("target") if block.parent and block.path[-1] == "params" else ""
-    is_scheduler = target.startswith("diffusers.") and target.endswith("Scheduler")
-    return target.rpartition(".")[2] if is_scheduler else None
+    is_scheduler = block.target.startswith("diffusers.") and block.target.endswith("Scheduler")
+    return block.target.rpartition(".")[2] if is_scheduler else None

@@ -7,11 +7,25 @@ from typing import Literal
 from pydantic import Field
 
 from schedreg._config.roles import MAX_STEPS
-from schedreg._importers.toolkit import Block, Data, Imported, Request, ToolSettings
+from schedreg._importers.toolkit import (
+    Block,
+    Data,
+    Imported,
+    Request,
+    ToolSettings,
+    note_unknown_keys,
+)
 from schedreg.errors import ConfigError
 
 _CLASSES = ("ldm.models.diffusion.ddpm", "cldm.cldm.ControlLDM")
-_FORKS_RESCALING = re.compile(r"zero.*snr|ztsnr|snr_shift", re.IGNORECASE)
+_INERT = (
+    *("low_scale_config", "low_scale_key", "noise_aug_config", "noise_level_key"),  # of conditions
+    *("num_timesteps_cond", "scale_by_std", "scale_factor", "scheduler_config", "control_scales"),
+)
+_FORKS_SWITCHES = {
+    r"(?i)zero.*snr|ztsnr|snr_shift": "import without it, and add zero_terminal_snr or shift",
+    r"^use_(scale|dynamic_rescale)$": "it scales the data by timestep; remove it to get the betas",
+}
 
 
 class Settings(ToolSettings):
@@ -24,27 +38,24 @@ class Settings(ToolSettings):
 
 
 def recognises(block: Block, request: Request) -> bool:
-    target = _target(block)
-    return target.startswith(_CLASSES) or (bool(target) and "linear_start" in block)
+    return block.target.startswith(_CLASSES) or (bool(block.target) and "linear_start" in block)
 
 
 def read(block: Block, request: Request) -> Imported:
-    settings, notes = block.settings(Settings, "LDM"), []
-    for key, value in block.read(list(filter(_FORKS_RESCALING.search, block.members))).items():
-        if value:
-            mend = "import without it, and add the zero_terminal_snr or shift transform"
-            raise ConfigError(f"is a fork's own change to LDM's betas; {mend}", key)
-    if not _target(block).startswith(_CLASSES):
-        notes.append(f"{_target(block)} is not LDM's own class; its keys are read as LDM's.")
+    settings = block.settings(Settings, "LDM")
+    unknown = block.unknown_keys({*Settings.model_fields, *_INERT})
+    for pattern, hint in _FORKS_SWITCHES.items():
+        for key, value in block.read([key for key in unknown if re.search(pattern, key)]).items():
+            if value:
+                raise ConfigError(f"is a fork's own change to LDM's noise; {hint}", key)
+    notes = note_unknown_keys(unknown)
+    if not block.target.startswith(_CLASSES):
+        notes.append(f"{block.target} is not LDM's own class; its keys are read as LDM's.")
     schedules = {"train": _betas(settings)}
     if request.steps:
         size = len(settings.given_betas or ()) or settings.timesteps
         schedules["sample"] = _uniform_grid(size, request.steps, notes)
     return Imported("an LDM config", schedules, notes)
-
-
-def _target(block: Block) -> str:
-    return block.parent.text("target") if block.parent and block.path[-1] == "params" else ""
 
 
 def _betas(settings: Settings) -> Data:
@@ -65,8 +76,8 @@ def _uniform_grid(size: int, steps: int, notes: list[str]) -> Data:
     """Every (size // steps)th timestep from 1, however many that makes."""
     timesteps = list(range(1, size + 1, size // steps))[::-1] if steps <= size else [size]
     if timesteps[0] >= size:
-        mend = f"choose a count that divides {size}, and is smaller"
-        raise ConfigError(f"at {steps} steps LDM's DDIM sampler runs off its table; {mend}")
+        hint = f"choose a count that divides {size}, and is smaller"
+        raise ConfigError(f"at {steps} steps LDM's DDIM sampler runs off its table; {hint}")
     notes.append("`sample` is the uniform grid of LDM's DDIM sampler.")
     if len(timesteps) == steps:
         grid = {"steps": steps, "spacing": "leading", "offset": 1}

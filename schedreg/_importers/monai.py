@@ -20,12 +20,14 @@ Version = tuple[int, ...]
 
 _CLASSES = ("DDPMScheduler", "DDIMScheduler", "PNDMScheduler", "RFlowScheduler")
 _NEWEST = (1, 6)
+_TRUE_COSINE = (1, 5)
 _GENERATIVE = (1, 3)
 """MONAI took over that package's code in 1.4."""
 _INERT = frozenset(
     """
     clip_sample clip_sample_max clip_sample_min loc prediction_type sample_method scale
     set_alpha_to_one skip_prk_steps transform_scale variance_type
+    _desc_ _disabled_ _mode_ _partial_ _requires_ _target_
     """.split()  # noqa: SIM905
 )
 
@@ -65,7 +67,9 @@ def read(block: Block, request: Request) -> Imported:
     origin, notes = f"MONAI's {name}", list[str]()
     if name == "RFlowScheduler":
         flow = _settings(block, FlowSettings, origin)
-        return Imported(origin, {"sample": _flow(flow, request)} if request.steps else {}, [])
+        if request.steps:
+            schedules["sample"] = _flow(flow, request.steps, request.seq_len)
+        return Imported(origin, schedules, notes)
     settings, version = _settings(block, BetaSettings, origin), _version(block)
     schedules["train"] = _betas(settings, version, notes)
     if request.steps:
@@ -74,7 +78,7 @@ def read(block: Block, request: Request) -> Imported:
 
 
 def _settings(block: Block, cls: type[SettingsT], origin: str) -> SettingsT:
-    keys = [key for key in block.members if key not in _INERT and not key.startswith("_")]
+    keys = [key for key in block.members if key not in _INERT]
     for key in keys:
         if key not in cls.model_fields:  # MONAI would stop at it too
             raise ConfigError(f"unknown key for {origin}; {suggest(key, cls.model_fields)}", key)
@@ -111,9 +115,9 @@ def _version(block: Block) -> Version | None:
 
 def _betas(settings: BetaSettings, version: Version | None, notes: list[str]) -> Data:
     if settings.schedule == "cosine":
-        if version and version < (1, 5):
-            mend = "`type: cosine` is the curve that it has had since"
-            message = f"before MONAI 1.5, cosine starts with no noise and fits no betas; {mend}"
+        if version and version < _TRUE_COSINE:
+            hint = "`type: cosine` is the curve that it has had since"
+            message = f"before MONAI 1.5, cosine starts with no noise and fits no betas; {hint}"
             raise ConfigError(message, "schedule")
         if version is None:
             notes.append("This is MONAI's cosine from 1.5 on; earlier, it lagged by one timestep.")
@@ -154,18 +158,18 @@ def _grid(
     return {"type": "explicit_sigmas", "at_timesteps": timesteps.tolist(), "model": "train"}
 
 
-def _flow(settings: FlowSettings, request: Request) -> Data:
+def _flow(settings: FlowSettings, steps: int, seq_len: int | None) -> Data:
     """MONAI cuts these timesteps to float16 and to whole numbers, so they are listed."""
     size = settings.num_train_timesteps
-    timesteps = (1 - np.arange(request.steps) / request.steps) * size
+    timesteps = (1 - np.arange(steps) / steps) * size
     if settings.use_discrete_timesteps:
         timesteps = timesteps.round()
     if settings.use_timestep_transform:
-        if request.seq_len is None:
-            mend = "give its number of voxels as seq_len (--seq-len)"
-            message = f"makes the levels depend on the size of the latent; {mend}"
+        if seq_len is None:
+            hint = "give its number of voxels as seq_len (--seq-len)"
+            message = f"makes the levels depend on the size of the latent; {hint}"
             raise ConfigError(message, "use_timestep_transform")
-        factor = (request.seq_len / settings.base_img_size_numel) ** (1 / settings.spatial_dim)
+        factor = (seq_len / settings.base_img_size_numel) ** (1 / settings.spatial_dim)
         timesteps = time_shift(timesteps / size, factor) * size
     with np.errstate(over="ignore"):
         timesteps = timesteps.astype(np.float16).astype(float)

@@ -1,6 +1,6 @@
 """What every importer works with: the user's request, a block of the file, and the result."""
 
-import copy
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,21 +17,30 @@ from schedreg._experiments.experiment import Experiment
 from schedreg._text.document import Document, Member
 from schedreg._text.nodes import Node
 from schedreg._text.writing import write_yaml
-from schedreg.errors import ConfigError, KeyPath, Problem, nearest
+from schedreg.errors import ConfigError, KeyPath, Problem, listing, nearest, shorten
 from schedreg.schedule import Schedule
 from schedreg.transforms.shifts import MAX_SEQ_LEN
 
 Data = dict[str, Any]
 SettingsT = TypeVar("SettingsT", bound="ToolSettings")
 
+_OFF = ("", "~", "null", "false")
+_MOST_KEYS_NAMED = 50
+_NOISE_WORDS = re.compile(
+    r"alpha|beta|cosine|linear|noise|offset|rho|scal(e|ing)|schedul|shift|sigma|snr|spacing"
+    r"|time_?step|(diffusion|inference|sampling)_step",
+    re.IGNORECASE,
+)
+_OPTIMISER_WORDS = re.compile(r"adam|(^|_)(ema|lora|lr)(_|$)|guidance", re.IGNORECASE)
+
 
 class Request(NamedTuple):
     """As the user gave them, and not yet validated."""
 
-    steps: Any = None
-    seq_len: Any = None
-    pipeline: Any = None
-    scheduler: Any = None
+    steps: int | None = None
+    seq_len: int | None = None
+    pipeline: str | None = None
+    scheduler: str | None = None
     key: str | None = None
 
     def validated(self) -> "Request":
@@ -44,7 +53,7 @@ class Request(NamedTuple):
         )
 
 
-def _count(option: str, value: Any, most: int) -> int | None:
+def _count(option: str, value: object, most: int) -> int | None:
     count = plain(value)
     if count is None or (type(count) is int and 1 <= count <= most):
         return count
@@ -72,8 +81,8 @@ class Imported(NamedTuple):
     def validated(self) -> "Imported":
         """Build every entry, so that no file is written that would fail later."""
         if not self.schedules:
-            mend = "give steps (--steps) to get its sampling levels"
-            raise ConfigError(f"{self.origin} has no training betas here; {mend}")
+            hint = "give steps (--steps) to get its sampling levels"
+            raise ConfigError(f"{self.origin} has no training betas here; {hint}")
         list(self.experiment().values())
         return self
 
@@ -82,7 +91,7 @@ class Imported(NamedTuple):
         return write_yaml(remarks, {"schedules": self.schedules})
 
 
-def build(data: Any) -> Schedule:
+def build(data: Data) -> Schedule:
     return evaluate(parse(ScheduleConfig, data, DEFAULT_SCOPE))
 
 
@@ -119,6 +128,17 @@ def refuse_misspellings(keys: Iterable[str], missing: Collection[str]) -> None:
         raise ConfigError.of(problems)
 
 
+def note_unknown_keys(keys: Iterable[str]) -> list[str]:
+    """The note, if one is due, for those of an importer's unknown keys that may move the noise."""
+    suspects = [
+        key for key in keys if _NOISE_WORDS.search(key) and not _OPTIMISER_WORDS.search(key)
+    ]
+    if not suspects:
+        return []
+    named = listing(map(shorten, suspects), most=_MOST_KEYS_NAMED)
+    return [f"Not read, though they may change the noise: {named}. Check what the code does."]
+
+
 @dataclass(frozen=True, eq=False)
 class Block:
     """A part of another tool's file. Only the keys that are read have to follow our rules."""
@@ -130,9 +150,7 @@ class Block:
 
     @classmethod
     def at(cls, document: Document, key: str | None = None) -> "Block":
-        # A document reports a mistake only once, and the caller may go on to read this one.
-        own = copy.copy(document)
-        own.problems, own._members = [], {}
+        own = document.unread()  # the caller may go on to read `document`
         block = cls(own, own.root)
         for part in own.select(key)[1]:
             block = block.child(str(part))
@@ -144,6 +162,16 @@ class Block:
 
     def __contains__(self, key: str) -> bool:
         return key in self.members
+
+    @property
+    def target(self) -> str:
+        """The class in `{target: X, params: {...}}`, where this block is `params`."""
+        return self.parent.text("target") if self.parent and self.path[-1] == "params" else ""
+
+    def unknown_keys(self, known: Collection[str]) -> list[str]:
+        """Those that are neither known nor switched off."""
+        unknown = ((key, each.value.text) for key, each in self.members.items() if key not in known)
+        return [key for key, text in unknown if text is None or text.lower() not in _OFF]
 
     def text(self, key: str) -> str:
         """A key's value as it is written, or "" where that is no single value."""

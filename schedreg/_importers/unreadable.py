@@ -1,20 +1,31 @@
-"""Files that resemble ones we read, but whose keys mean something else."""
+"""Files that we know by their look, and that have to be translated by hand."""
 
 from schedreg._importers.toolkit import Block, Imported, Request
 from schedreg.errors import ConfigError
 
-_DDIM_KEY = "num_diffusion_timesteps"
+_BY_HAND = "write the schedule by hand, with docs/importing.md and docs/other-libraries.md"
+_TRAINERS = {
+    "kohya": {"output_name", "pretrained_model_name_or_path"},
+    "OneTrainer": {"base_model_name", "training_method"},
+    "ai-toolkit": {"training_folder", "train"},
+}
 
 
 def recognises(block: Block, request: Request) -> bool:
-    holders = (block, block.parent) if block.path[-1:] == ("params",) else (block,)
-    is_sgms = any(each and each.text("target").startswith("sgm.") for each in holders)
-    return is_sgms or _DDIM_KEY in block
+    return _refusal(block) is not None
 
 
 def read(block: Block, request: Request) -> Imported:
-    reason = "this is a config of Stability AI's sgm, which leaves its numbers to defaults in code"
-    if _DDIM_KEY in block:
-        reason = "this is a config of the DDIM repository, whose keys only look like diffusers'"
-    mend = "write the schedule by hand, with docs/importing.md and docs/other-libraries.md"
-    raise ConfigError(f"{reason}; {mend}")
+    raise ConfigError(f"this is a config of {_refusal(block)}")
+
+
+def _refusal(block: Block) -> str | None:
+    if block.target.startswith("sgm.") or block.text("target").startswith("sgm."):
+        return f"Stability AI's sgm, which leaves its numbers to defaults in code; {_BY_HAND}"
+    if "num_diffusion_timesteps" in block:
+        return f"the DDIM repository, whose keys only look like diffusers'; {_BY_HAND}"
+    for trainer, keys in _TRAINERS.items():
+        if keys <= block.members.keys():
+            hint = f"translate it with the rows for {trainer} in the table of docs/training.md"
+            return f"{trainer}, whose noise depends on its code and the model; {hint}"
+    return None

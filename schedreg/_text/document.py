@@ -4,6 +4,7 @@ A scalar is null, true, false, a decimal number or else text. Text such as `yes`
 `2024-01-01` then fails wherever a number is needed, with no rule of its own.
 """
 
+import copy
 import re
 from collections.abc import Iterable
 from itertools import pairwise
@@ -55,14 +56,20 @@ class Document:
         """The keys and values in the file, or those read from it if aliases made them more."""
         return max(self._parsed, MAX_VALUES - self._budget)
 
+    def unread(self) -> "Document":
+        """A copy to look through, since a document reports each mistake only once."""
+        twin = copy.copy(self)
+        twin.problems, twin._members = [], {}
+        return twin
+
     def select(self, key: str | None) -> tuple[Node, KeyPath]:
         """The node at a dotted key, and its path."""
         node, path = self.root, KeyPath()
         for part in key.split(".") if key else ():
             member = self._child(node, part, path)
             if member is None:
-                mend = suggest(part, self.members(node, path) if node.is_mapping else ())
-                error = self.error([Problem(f"has no key {part!r}; {mend}", path)])
+                hint = suggest(part, self.members(node, path) if node.is_mapping else ())
+                error = self.error([Problem(f"has no key {part!r}; {hint}", path)])
                 raise MissingKeyError.of(error.problems)
             node, path = member.value, (*path, part)
         # Outside this part, only what makes the way to it ambiguous matters.

@@ -4,7 +4,6 @@ The tree is built from libyaml's events, so no tag or resolver of PyYAML's ever 
 limits hold before any deep or large structure exists.
 """
 
-import gc
 import json
 import re
 from dataclasses import dataclass
@@ -22,6 +21,9 @@ TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 
 # JSON escapes an emoji as two halves, which YAML refuses.
 _SURROGATES = re.compile(rb"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_TOML_START = re.compile(rb"(?:[ \t\r]*(?:[#\[].*)?\n)*[ \t]*[\w.-]+ *=.*\n")
+_JSON_START = re.compile(rb'\s*(?:\{\s*"|(?:\{\s*)?/[/*])')
+_STRING_OR_COMMENT = re.compile(rb'"(?:[^"\\\n]|\\.)*"?|#.*|(?<![^\s,{"\d])/[/*]')
 _HINTS = {
     r" *\t": "indent with spaces, not a tab",
     r"\s*```": "delete the Markdown fence",
@@ -55,26 +57,14 @@ class Node:
         return _place(source, self.event.start_mark)
 
 
-class CollectorPause:
-    """While many lasting objects are made, the collector would walk them often and free none."""
-
-    def __enter__(self) -> None:
-        self._was_enabled = gc.isenabled()
-        gc.disable()
-
-    def __exit__(self, *_: object) -> None:
-        if self._was_enabled:
-            gc.enable()
-
-
 def compose(content: bytes, source: str) -> tuple[Node, int]:
     """The one document in `content`, and its count of nodes. `source` names it in messages."""
     if len(content) > MAX_BYTES:
         raise ConfigError.at(source, f"larger than the limit of {MAX_BYTES >> 20} MB for a config")
+    _refuse_other_formats(content, source)
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # libyaml is optional in PyYAML
     try:
-        with CollectorPause():
-            documents, count = _compose(parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
+        documents, count = _compose(parser(_SURROGATES.sub(_as_yaml_escape, content)), source)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         message = f"not UTF-8 text ({error.reason}); save the file as UTF-8"
@@ -85,6 +75,19 @@ def compose(content: bytes, source: str) -> tuple[Node, int]:
     if not documents or documents[0].text == "":
         raise ConfigError.at(source, "holds no config; write at least `type` and `steps`")
     return documents[0], count
+
+
+def _refuse_other_formats(content: bytes, source: str) -> None:
+    """As YAML, these would fail far from their cause, or be misread."""
+    if _TOML_START.match(content):
+        hint = "write `key: value`; for a trainer's settings, see the table in docs/training.md"
+        raise ConfigError.at(source, f"is TOML, and only YAML and JSON are read; {hint}")
+    if b"/" in content and _JSON_START.match(content):
+        for found in _STRING_OR_COMMENT.finditer(content):
+            if found[0].startswith(b"/"):
+                line = content.count(b"\n", 0, found.start()) + 1
+                message = "JSON has no comments; delete this one. In YAML, a comment starts with #"
+                raise ConfigError.at(f"{source}:{line}", message)
 
 
 def _compose(parser: Any, source: str) -> tuple[list[Node], int]:

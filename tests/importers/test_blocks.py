@@ -9,6 +9,7 @@ from schedreg import ConfigError
 from schedreg._importers.detection import import_document
 from schedreg._importers.toolkit import Request
 from schedreg._text.document import Document
+from tests.support import ROOT
 
 WORKSPACE = """
 _target_: robots.Workspace
@@ -132,6 +133,17 @@ def test_looking_through_a_document_hides_none_of_its_mistakes():
     assert "duplicate key" in str(document.problems[0])
 
 
+def test_slashes_that_are_no_comment():
+    text = '{"_class_name": "DDIMScheduler", "_a": "\\" // b", _b: hf://c/d} # and // this'
+    assert found(text).origin == "diffusers' DDIMScheduler"
+
+
+@pytest.mark.parametrize("trainer", ["kohya", "OneTrainer", "ai-toolkit"])
+def test_the_manual_has_rows_for_each_trainer_that_a_refusal_names(trainer):
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    assert any(trainer in line for line in page.splitlines() if line.startswith("|"))
+
+
 NODE = "a:\n  _target_: diffusers.DDIMScheduler\n"
 DDIM = {"scheduler": "DDIMScheduler"}
 
@@ -156,6 +168,14 @@ DDIM = {"scheduler": "DDIMScheduler"}
         ("diffusion: {beta_schedule: linear, num_diffusion_timesteps: 9}", DDIM, "DDIM repository"),
         ("model: {target: sgm.models.Engine, params: {}}", {}, "sgm.*docs/other-libraries.md"),
         ("a: {target: sgm.Legacy, params: {linear_start: 0.1}}", {"key": "a.params"}, "sgm"),
+        ('# mine\r\n[model]\r\nclip_skip = 2\r\npath = "c:/x"', {}, "is TOML.*docs/training.md"),
+        ("min_snr_gamma=5\n", {}, "is TOML"),
+        ('// mine\n{"_class_name": "DDIMScheduler"}', {}, ":1: JSON has no comments"),
+        ('{"a": "x//y",\n"beta_end": 0.1 // less\n}', {}, ":2: JSON has no comments"),
+        ('{"_class_name": "DDIMScheduler", /**/ "beta_end": 0.1}', {}, "JSON has no comments"),
+        ('{"output_name": "a", "pretrained_model_name_or_path": "b"}', {}, "rows for kohya"),
+        ('{"base_model_name": "a", "training_method": "LORA"}', {}, "rows for OneTrainer"),
+        ("config: {process: [{training_folder: a, train: {steps: 9}}]}", {}, "rows for ai-toolkit"),
         ("rate: 1", {}, "holds no scheduler that schedreg can import"),
         (NODE, {"seq_len": -1}, "^seq_len: must be a whole number"),
     ],

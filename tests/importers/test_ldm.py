@@ -54,12 +54,22 @@ def test_a_forks_class_gets_a_note(read):
     assert "video.Model is not LDM's own" in read(config(target="video.Model")).notes[0]
 
 
+def test_unknown_keys_that_may_move_the_noise_are_named(read):
+    own = "scale_factor: 0.18\n    scale_by_std: true\n    num_timesteps_cond: 1\n    use_ema: true"
+    assert read(config(own)).notes == []
+    forks = "noise_offset: 0.1\n    video_length: 16\n    use_scale: false\n    Sigma_Shift: [2]"
+    (note,) = read(config(forks)).notes
+    assert "may change the noise: noise_offset, Sigma_Shift." in note
+
+
 @pytest.mark.parametrize(
     ("settings", "options", "message"),
     [
         ("beta_schedule: quad", {}, "9:5: model.params.beta_schedule: 'quad' is not allowed"),
         ("timestep: 500", {}, "9:5: model.params.timestep: .*did you mean timesteps"),
         ("rescale_betas_zero_snr: true", {}, "zero_terminal_snr"),
+        ("use_scale: true\n    scale_b: 0.7", {}, "9:5: model.params.use_scale: .*scales the data"),
+        ("use_dynamic_rescale: True", {}, "use_dynamic_rescale: .*scales the data"),
         ("", {"steps": 3}, "runs off its table"),
         ("", {"steps": 2000}, "runs off its table"),
         ("", {"scheduler": "DDIMScheduler"}, "an LDM config; leave out pipeline and scheduler"),

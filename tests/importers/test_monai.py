@@ -76,6 +76,8 @@ def test_rectified_flow(read):
     ("text", "message"),
     [
         (bundle(beta_schedule="linear"), "beta_schedule: unknown key .*did you mean schedule"),
+        (bundle(_args_=[100]), "_args_: unknown key"),
+        (bundle(snr_shift=2), "snr_shift: unknown key"),
         (bundle(schedule="linear"), "did you mean linear_beta"),
         (bundle(beta_end="$0.01 * 2"), r":\d+:\d+: noise_scheduler.beta_end: .*write one"),
         (bundle(beta_end="@loop"), "leads to no value"),

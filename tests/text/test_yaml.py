@@ -269,3 +269,8 @@ def test_pyyaml_without_libyaml(write):
     scheduler = write('{"_class_name": "DDIMScheduler"}', "s.json")
     assert "type: linear" in python("-c", code, "import", scheduler, "--steps", 2).out
     assert "not valid YAML" in python("-c", code, "build", write("type: [")).err
+
+
+def test_reading_leaves_the_garbage_collector_alone(monkeypatch, write):
+    monkeypatch.setattr("gc.disable", lambda: pytest.fail("switched off"))
+    assert len(load(write("{type: karras, steps: 3}"))) == 1
