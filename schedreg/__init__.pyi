@@ -10,6 +10,7 @@ from schedreg._api.registry import build as build
 from schedreg._api.registry import diff as diff
 from schedreg._api.registry import load as load
 from schedreg._api.registry import loads as loads
+from schedreg._api.registry import presets as presets
 from schedreg._api.registry import register as register
 from schedreg._api.registry import types as types
 from schedreg._api.shortcuts import karras_sigmas as karras_sigmas
@@ -28,7 +29,6 @@ from schedreg._experiments.experiment import Experiment as Experiment
 from schedreg._kinds.kind import Kind as Kind
 from schedreg._numbers.distribution import Distribution as Distribution
 from schedreg._numbers.targets import Target as Target
-from schedreg._presets import presets as presets
 from schedreg.errors import ConfigError as ConfigError
 from schedreg.errors import PluginError as PluginError
 from schedreg.errors import SchedregError as SchedregError

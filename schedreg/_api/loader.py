@@ -13,8 +13,7 @@ from schedreg._config.roles import ScheduleConfig
 from schedreg._experiments.config_file import ConfigFile
 from schedreg._experiments.entries import Choice, Entry
 from schedreg._experiments.experiment import Experiment
-from schedreg._presets import pick_entry
-from schedreg._text.addresses import HUB, is_path, split_entry
+from schedreg._text.addresses import HUB, is_path, pick_entry, split_entry
 from schedreg._text.document import Document
 from schedreg._text.nodes import MAX_BYTES, MAX_VALUES
 from schedreg.errors import MOST_PROBLEMS_SHOWN, ConfigError, Problem, SchedregError, shorten

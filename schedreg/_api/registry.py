@@ -54,6 +54,10 @@ class Registry:
         classes = (cls for cls in self._scope.catalogue.classes() if cls.role == "schedule")
         return {cls.type_name(): cls for cls in classes if kind in (None, cls.kind)}
 
+    def presets(self) -> dict[str, str]:
+        """Each preset's summary, by its name."""
+        return {preset.name: preset.summary() for preset in self._scope.catalogue.presets()}
+
     def build(self, config: Source | None = None, **overrides: Any) -> Schedule:
         """Build one schedule from any source, or from keywords alone.
 
@@ -131,4 +135,5 @@ load = DEFAULT_REGISTRY.load
 loads = DEFAULT_REGISTRY.loads
 register = DEFAULT_REGISTRY.register
 types = DEFAULT_REGISTRY.types
+presets = DEFAULT_REGISTRY.presets
 diff = DEFAULT_REGISTRY.diff

@@ -20,7 +20,6 @@ from schedreg._experiments.config_file import is_config
 from schedreg._experiments.experiment import Experiment, Watch, names_in_entry, source_of
 from schedreg._importers.toolkit import Imported, Request
 from schedreg._kinds import KINDS
-from schedreg._presets import pick_entry, preset_name, preset_text
 from schedreg._stored.arrays import (
     NUMPY_MARKS,
     Numbers,
@@ -34,7 +33,7 @@ from schedreg._stored.disk import read_file
 from schedreg._stored.lock_files import read_lock
 from schedreg._stored.lock_format import SUFFIX, is_lock, parse_lock
 from schedreg._stored.records import is_results, parse_results
-from schedreg._text.addresses import HUB, is_path, split_entry
+from schedreg._text.addresses import HUB, is_path, pick_entry, split_entry
 from schedreg._text.document import Document, MissingKeyError
 from schedreg._text.spelling import canonical, read_number, spelt_in
 from schedreg.errors import ConfigError, listing
@@ -143,9 +142,8 @@ class Resolver:
             document = Document(json.dumps({"type": location}).encode(), source="")
             return self._loader.load(document, location, "", None, given)
         if place.sort == "preset":
-            name = preset_name(location) or location
-            document = Document(preset_text(name), name)
-            return self._loader.load(document, name, "", None, given, _focus(entry))
+            preset = self._scope.catalogue.find_preset(location)
+            return self._loader.load(preset.document(), preset.name, "", None, given, _focus(entry))
         if location.startswith(HUB) or os.path.isdir(location):
             return cast(Experiment, _import(location, location, key, given))
         stem, content = os.path.splitext(os.path.basename(location))[0], read_file(location)

@@ -22,7 +22,7 @@ from schedreg._config.overrides import (
     with_value,
 )
 from schedreg._discovery.catalogue import Catalogue
-from schedreg._presets import names, preset_entry, preset_name
+from schedreg._discovery.presets import Preset
 from schedreg._text.addresses import is_path
 from schedreg._text.spelling import canonical
 from schedreg.errors import (
@@ -88,12 +88,16 @@ def parse_nested(base: type[ConfigT], value: Any, scope: Scope) -> ConfigT:
     elif is_address(value):
         config = _parse_use(base, {None: value}, None, scope)
     else:
-        raise ConfigError(_no_sibling(value, file.names if file else ()))
+        raise ConfigError(
+            _no_sibling(
+                value, file.names if file else (), isinstance(scope.catalogue.named(value), Preset)
+            )
+        )
     return file.shared(config) if file else config
 
 
-def _no_sibling(name: str, siblings: Collection[str]) -> str:
-    if preset_name(name):
+def _no_sibling(name: str, siblings: Collection[str], is_preset: bool) -> str:
+    if is_preset:
         mend = f'for the preset, write {{use: {name}}}, or "{name}:ENTRY" if it has several'
     elif siblings:
         mend = suggest(name, siblings)
@@ -125,7 +129,7 @@ def _used(address: Any, others: dict[Any, Any], scope: Scope) -> Any:
     if not is_path(word):
         sort = sort_of_word(word, scope.catalogue)
         if sort == "preset":
-            return preset_entry(word, entry or None)
+            return dict(scope.catalogue.find_preset(word).entry(entry or None))
         if sort == "type" and not entry:
             return {"type": word}
         if not (
@@ -142,13 +146,12 @@ def _used(address: Any, others: dict[Any, Any], scope: Scope) -> Any:
 
 def sort_of_word(word: str, catalogue: Catalogue) -> Literal["type", "preset"] | None:
     """A bare word is a type, or else a preset. No built-in type has a preset's name."""
-    if preset_name(word):
-        return "type" if catalogue.has_plugin("schedule", word) else "preset"
-    return "type" if catalogue.get("schedule", word) else None
+    found = catalogue.named(word)
+    return "preset" if isinstance(found, Preset) else "type" if found else None
 
 
 def unknown_word(word: str, catalogue: Catalogue) -> str:
-    return catalogue.unknown("schedule type or preset", word, ["schedule"], also=names())
+    return catalogue.unknown_word(word)
 
 
 def _validate(base: type[ConfigT], cls: type[Config], data: Any, scope: Scope) -> ConfigT:

@@ -1,11 +1,10 @@
-"""Which class answers to which `type`."""
+"""Which class answers to which `type`, and which file to which preset's name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache, partial
 from importlib import import_module
 
-from schedreg import __version__
-from schedreg._discovery.origins import Origin, origin_of
+from schedreg._discovery.origins import OURS, origin_of
 from schedreg._discovery.plugins import (
     PROVIDES_NOTHING,
     Class,
@@ -17,6 +16,7 @@ from schedreg._discovery.plugins import (
     load_plugin,
     role_of,
 )
+from schedreg._discovery.presets import Preset, builtin_presets
 from schedreg._text.spelling import canonical
 from schedreg._text.synonyms import our_name
 from schedreg.errors import ConfigError, PluginError, nearest, shorten, suggest
@@ -27,11 +27,10 @@ Name = tuple[str, str]
 # Plugins like any other, but found by name, so that they work whatever state the metadata is in.
 # Each is imported only if those before it lack the type that is wanted.
 BUILTIN_MODULES = ("schedreg.schedules", "schedreg.transforms", "schedreg.training")
-_OURS = Origin("schedreg", __version__)
 
 
 class Catalogue:
-    """The built-in, installed and registered types of one registry.
+    """The built-in, installed and registered types and presets of one registry.
 
     It holds no lock, since importing a plugin under one can deadlock. Threads that race each load
     a whole list of plugins, and either list will do.
@@ -43,11 +42,12 @@ class Catalogue:
         """The one that `@schedreg.register` adds to, as installed plugins may."""
         self._found: dict[Name, Class] = {}
         self._installed: list[Plugin] | None = None
-        self._registered: dict[tuple[str, str, Name], Class] = {}
+        self._registered: dict[tuple[str, Name], Class] = {}
+        self._loose: list[Plugin] = []
 
     def register(self, cls: Class) -> None:
         role_of(self.roles, cls)
-        if self._builtin(_name(cls)) not in (None, cls):
+        if self._is_hidden(cls):
             raise PluginError(_hidden(cls))
         self._registered[_identity(cls)] = cls
 
@@ -57,10 +57,34 @@ class Catalogue:
         plugin = load_loose(self.roles, reference)
         for cls in plugin.classes:
             self.register(cls)
-        if plugin.failure or not (plugin.classes or self._registered != before):
+        if plugin.failure or not (plugin.classes or plugin.presets or self._registered != before):
             raise PluginError(
                 f"the plugin {reference} failed: {plugin.failure or PROVIDES_NOTHING}"
             )
+        self._loose.append(plugin)
+
+    def named(self, word: str) -> Class | Preset | None:
+        """The schedule type or the preset that a bare word means. Built-in ones load no plugin."""
+        name = "schedule", canonical(word)
+        if builtin := builtin_presets().get(name[1]) or self._builtin(name):
+            return builtin
+        rivals = [*self._others().get(name, []), *self._other_presets().get(name[1], [])]
+        if len(rivals) > 1:
+            raise PluginError(_clash(rivals))
+        return rivals[0] if rivals else None
+
+    def presets(self) -> list[Preset]:
+        """Every preset that `named` can return, built-ins first."""
+        others = [each for (each, *rivals) in self._other_presets().values() if not rivals]
+        usable = [each for each in others if not self._preset_conflict([each])]
+        return [*builtin_presets().values(), *usable]
+
+    def find_preset(self, word: str) -> Preset:
+        if isinstance(found := self.named(word), Preset):
+            return found
+        match = nearest(word.lower(), [preset.name for preset in self.presets()])
+        hint = f"did you mean {match}?" if match else "`schedreg presets` lists them"
+        raise ConfigError(f"unknown preset {shorten(word)!r}; {hint}")
 
     def get(self, role: str, name: str) -> Class | None:
         """The class for a `type`. Other plugins load only if no built-in has that name."""
@@ -89,13 +113,10 @@ class Catalogue:
             raise ConfigError(self.unknown("type", name, roles))
         return [cls for cls in found if cls]
 
-    def has_plugin(self, role: str, name: str) -> bool:
-        return (role, canonical(name)) in self._others()
-
     def loaded(self, role: str, name: str) -> Class | None:
         """The built-in or registered class of a name, without loading any plugin."""
         wanted = role, canonical(name)
-        registered = (cls for (_, _, own), cls in self._registered.items() if own == wanted)
+        registered = (cls for (_, own), cls in self._registered.items() if own == wanted)
         return self._builtin(wanted) or next(registered, None)
 
     def classes(self) -> list[Class]:
@@ -112,17 +133,34 @@ class Catalogue:
             if not any(cls in plugin.classes for plugin in installed):
                 modules.setdefault(cls.__module__, []).append(cls)
         loose = [Plugin(origin_of(own[0]), module, tuple(own)) for module, own in modules.items()]
-        return [Plugin(_OURS, "built in", tuple(self._builtins().values())), *installed, *loose]
+        return [Plugin(OURS, "built in", tuple(self._builtins().values())), *installed, *loose]
 
     def conflicts(self) -> list[str]:
         """A complaint for each name that a built-in hides or that plugins share."""
         complaints = []
         for name, rivals in sorted(self._others().items()):
-            if builtin := self._builtin(name):
-                complaints += [_hidden(cls) for cls in rivals if cls is not builtin]
-            elif len(rivals) > 1:
+            complaints += [_hidden(cls) for cls in rivals if self._is_hidden(cls)]
+            if len(rivals) > 1 and not self._builtin(name):
                 complaints.append(_clash(rivals))
-        return complaints
+        about_presets = map(self._preset_conflict, self._other_presets().values())
+        return [*complaints, *filter(None, about_presets)]
+
+    def _is_hidden(self, cls: Class) -> bool:
+        role, name = _name(cls)
+        is_a_preset = role == "schedule" and name in builtin_presets()
+        return is_a_preset or self._builtin((role, name)) not in (None, cls)
+
+    def _preset_conflict(self, namesakes: list[Preset]) -> str | None:
+        preset, name = namesakes[0], canonical(namesakes[0].name)
+        if name in builtin_presets() or self._builtin(("schedule", name)):
+            hidden = f"{preset.name} from {preset.origin} is hidden by the built-in of that name"
+            return f"the preset {hidden}; rename its file, such as to mylab.{preset.path.name}"
+        rivals = [*self._others().get(("schedule", name), []), *namesakes]
+        return _clash(rivals) if len(rivals) > 1 else None
+
+    def unknown_word(self, word: str) -> str:
+        presets = [preset.name for preset in self.presets()]
+        return self.unknown("schedule type or preset", word, ["schedule"], also=presets)
 
     def unknown(
         self, noun: str, name: str, roles: Collection[str], also: Collection[str] = ()
@@ -165,16 +203,25 @@ class Catalogue:
 
     def _others(self) -> dict[Name, list[Class]]:
         installed = (cls for plugin in self._installed_plugins() for cls in plugin.classes)
-        distinct = {_identity(cls): cls for cls in installed} | self._registered
+        distinct = {(_identity(cls), cls.__qualname__): cls for cls in installed}
+        distinct |= {(key, cls.__qualname__): cls for key, cls in self._registered.items()}
         rivals: dict[Name, list[Class]] = {}
-        for (_, _, name), cls in distinct.items():
-            rivals.setdefault(name, []).append(cls)
+        for cls in distinct.values():
+            rivals.setdefault(_name(cls), []).append(cls)
+        return rivals
+
+    def _other_presets(self) -> dict[str, list[Preset]]:
+        plugins = [*self._loose, *self._installed_plugins()]
+        distinct = {preset.path: preset for plugin in plugins for preset in plugin.presets}
+        rivals: dict[str, list[Preset]] = {}
+        for preset in distinct.values():
+            rivals.setdefault(canonical(preset.name), []).append(preset)
         return rivals
 
 
 @cache
 def _load_builtins(roles: tuple[Role, ...], module: str) -> dict[Name, Class]:
-    plugin = load_plugin(roles, _OURS, module, partial(import_module, module))
+    plugin = load_plugin(roles, OURS, module, partial(import_module, module))
     if plugin.failure:
         raise PluginError(f"the built-in types failed to load: {plugin.failure}")
     return {_name(cls): cls for cls in plugin.classes}
@@ -184,9 +231,9 @@ def _name(cls: Class) -> Name:
     return cls.role, canonical(cls.type_name())
 
 
-def _identity(cls: Class) -> tuple[str, str, Name]:
-    """Equal for a class and its redefinition, as when a notebook cell runs again."""
-    return cls.__module__, cls.__qualname__, _name(cls)
+def _identity(cls: Class) -> tuple[str, Name]:
+    """Equal for a class and its redefinition, as when a notebook cell is edited and runs again."""
+    return cls.__module__, _name(cls)
 
 
 def _hidden(cls: Class) -> str:
@@ -197,7 +244,13 @@ def _hidden(cls: Class) -> str:
     )
 
 
-def _clash(rivals: list[Class]) -> str:
-    owners = " and ".join(f"{origin_of(cls)} ({cls.__qualname__})" for cls in rivals)
-    name = rivals[0].type_name()
-    return f"the {rivals[0].role} {name} is defined by both {owners}; uninstall or rename one"
+def _clash(rivals: Sequence[Class | Preset]) -> str:
+    owners = " and ".join(
+        f"{each.origin} ({each.path.name})"
+        if isinstance(each, Preset)
+        else f"{origin_of(each)} ({each.__qualname__})"
+        for each in rivals
+    )
+    first = rivals[0]
+    what = f"preset {first.name}" if isinstance(first, Preset) else " ".join(_name(first))
+    return f"the {what} is defined by both {owners}; uninstall or rename one"

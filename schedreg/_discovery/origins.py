@@ -3,6 +3,8 @@
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from schedreg import __version__
+
 
 class Origin(NamedTuple):
     package: str
@@ -12,6 +14,7 @@ class Origin(NamedTuple):
         return f"{self.package} {self.version}" if self.version else self.package
 
 
+OURS = Origin("schedreg", __version__)
 _ORIGINS: WeakKeyDictionary[type, Origin] = WeakKeyDictionary()
 
 

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import pluggy
 
 from schedreg._discovery.origins import Origin, record_origin
+from schedreg._discovery.presets import Preset, presets_in
 from schedreg.errors import ConfigError, PluginError, cause
 
 GROUP = "schedreg"
+PRESETS_HOOK = "schedreg_presets"
 PROVIDES_NOTHING = (
     "it provides nothing; it must be a module that uses @schedreg.register, or in which a hook "
     "such as schedreg_schedules(), decorated with @schedreg.hookimpl, returns its classes"
@@ -39,11 +41,12 @@ class Role(NamedTuple):
 
 
 class Plugin(NamedTuple):
-    """What came of loading one plugin: its classes, or why it failed."""
+    """What came of loading one plugin: its classes and presets, or why it failed."""
 
     origin: Origin
     module: str
     classes: tuple[Class, ...] = ()
+    presets: tuple[Preset, ...] = ()
     failure: str | None = None
 
 
@@ -51,28 +54,36 @@ def load_plugin(
     roles: Sequence[Role], origin: Origin, module: str, importer: Callable[[], object]
 ) -> Plugin:
     try:
-        classes = _ask_hooks(roles, importer())
+        hooks = _hooks_of(roles, importer())
+        classes = _ask_for_classes(roles, hooks)
+        folders = getattr(hooks, PRESETS_HOOK)()
+        presets = tuple(preset for folder in folders for preset in presets_in(folder, origin))
     except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, PluginError) else cause(error)
         return Plugin(origin, module, failure=reason)
     for cls in classes:
         record_origin(cls, origin)
-    return Plugin(origin, module, classes)
+    return Plugin(origin, module, classes, presets)
 
 
 @pluggy.HookspecMarker(GROUP)
 def _specification() -> None:
-    """Every role's hook takes no arguments, and returns a list of classes."""
+    """No hook takes arguments. A role's returns a list of classes, and the presets' a folder."""
 
 
-def _ask_hooks(roles: Sequence[Role], plugin: object) -> tuple[Class, ...]:
+def _hooks_of(roles: Sequence[Role], plugin: object) -> object:
+    names = [PRESETS_HOOK, *(role.hook for role in roles)]
     manager = pluggy.PluginManager(GROUP)
-    manager.add_hookspecs(type("Hooks", (), {role.hook: _specification for role in roles}))
+    manager.add_hookspecs(type("Hooks", (), dict.fromkeys(names, _specification)))
     manager.register(plugin)
     manager.check_pending()
+    return manager.hook
+
+
+def _ask_for_classes(roles: Sequence[Role], hooks: object) -> tuple[Class, ...]:
     classes = []
     for role in roles:
-        for answer in getattr(manager.hook, role.hook)():
+        for answer in getattr(hooks, role.hook)():
             if not isinstance(answer, Iterable):
                 raise PluginError(f"{role.hook}() must return a list of classes")
             for cls in answer:
@@ -140,7 +151,8 @@ def _with_registered(plugin: Plugin, owners: dict[Class, Plugin | None]) -> Plug
     classes = tuple(dict.fromkeys([*plugin.classes, *(c for c in owners if owners[c] is plugin)]))
     for cls in classes:
         record_origin(cls, plugin.origin)
-    return plugin._replace(classes=classes, failure=None if classes else PROVIDES_NOTHING)
+    failure = None if classes or plugin.presets else PROVIDES_NOTHING
+    return plugin._replace(classes=classes, failure=failure)
 
 
 def is_half_imported(plugin: Plugin) -> bool:

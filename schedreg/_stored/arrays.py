@@ -12,10 +12,10 @@ from schedreg._kinds import KINDS, LISTABLE_KINDS
 from schedreg._kinds.kind import Kind, ScheduleKind
 from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS, Column
 from schedreg._numbers.floats import as_floats
-from schedreg._presets import pick_entry
 from schedreg._stored.disk import MAX_READ
 from schedreg._stored.number_text import TRAINING_REMARK, read_number_text
 from schedreg._stored.records import json_rows, schedule_of
+from schedreg._text.addresses import pick_entry
 from schedreg._text.spelling import canonical
 from schedreg.errors import ConfigError, cause, suggest
 from schedreg.maths import Array

@@ -3,6 +3,8 @@
 import os
 import re
 
+from schedreg.errors import ConfigError, listing, shorten, suggest
+
 ENDINGS = (".yaml", ".yml", ".json", ".npz", ".npy", ".txt", ".csv")
 HUB = "hf://"
 
@@ -26,3 +28,14 @@ def split_entry(address: str, folder: str = "") -> tuple[str, str | None]:
     lookalikes = [at for at in sorted(ends) if address[:at].lower().endswith(ENDINGS)]
     at = [*files, *lookalikes, *folders, *colons, len(address)][0]
     return address[:at], address[at + 1 :] or None
+
+
+def pick_entry(entries: list[str], wanted: str | None, source: str) -> str:
+    """The one entry that `SOURCE` or `SOURCE:ENTRY` means."""
+    if wanted is None and len(entries) > 1:
+        raise ConfigError(
+            f"{source} holds {listing(entries)}; pick one, as in {source}:{entries[0]}"
+        )
+    if wanted is not None and wanted not in entries:
+        raise ConfigError(f"{source} has no entry {shorten(wanted)!r}; {suggest(wanted, entries)}")
+    return wanted or entries[0]

@@ -8,7 +8,6 @@ from schedreg._config.descriptions import kind_of, manual, parameters, summary
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES
 from schedreg._config.schema import file_schema
 from schedreg._discovery.origins import origin_of
-from schedreg._presets import preset_text, presets
 from schedreg.cli.output import emit
 from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say, show
 
@@ -36,9 +35,11 @@ def describe(arguments: Namespace) -> int:
 
 def show_presets(arguments: Namespace) -> int:
     if arguments.name is None:
-        show(columns([("PRESET", "SUMMARY"), *presets().items()]))
+        rows = [(each.name, each.origin.package, each.summary()) for each in _CATALOGUE.presets()]
+        show(columns([("PRESET", "FROM", "SUMMARY"), *rows]))
+        _mention_trouble()
     else:
-        emit([preset_text(arguments.name)], None)
+        emit([_CATALOGUE.find_preset(arguments.name).path.read_bytes()], None)
     return FINE
 
 
@@ -52,6 +53,8 @@ def plugins(arguments: Namespace) -> int:
         for role in (each.name for each in ROLES):
             if names := [cls.type_name() for cls in plugin.classes if cls.role == role]:
                 show(paragraph(f"{count(len(names), role)}: {', '.join(names)}", "  "))
+        if names := [preset.name for preset in plugin.presets]:
+            show(paragraph(f"{count(len(names), 'preset')}: {', '.join(names)}", "  "))
     for conflict in _CATALOGUE.conflicts():
         show(paragraph(f"CONFLICT: {conflict}"))
         status = FOUND
@@ -86,4 +89,4 @@ def _description(cls: type[Config]) -> str:
 
 def _mention_trouble() -> None:
     if _CATALOGUE.conflicts() or any(plugin.failure for plugin in _CATALOGUE.plugins()):
-        say("warning: some plugins' types are missing here; `schedreg plugins` says why")
+        say("warning: something of a plugin's is missing here; `schedreg plugins` says why")

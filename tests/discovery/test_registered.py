@@ -56,17 +56,24 @@ def test_a_typed_config_needs_no_registration():
     assert schedreg.build(Halving(steps=5), steps=2) == [80, 40, 0]
 
 
-def test_running_a_cell_again_replaces_its_class_but_another_class_clashes():
+def test_running_a_cell_again_replaces_its_class_but_another_modules_clashes():
     registry = Registry()
     registry.register(returning(lambda: [1]))
     registry.register(returning(lambda: [2]))
     assert registry.build(type="fixed", steps=1) == [2, 0]
 
     @registry.register
-    class Other(Halving):
+    class Renamed(Halving):
         type: Literal["fixed"] = "fixed"
 
-    with pytest.raises(PluginError, match="Fixed.* and .*Other"):
+    assert registry.types()["fixed"] is Renamed
+
+    @registry.register
+    class Other(Halving):
+        __module__ = "elsewhere"
+        type: Literal["fixed"] = "fixed"
+
+    with pytest.raises(PluginError, match="Renamed.* and .*Other"):
         registry.build(type="fixed", steps=1)
 
 

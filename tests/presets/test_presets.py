@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import schedreg
-from schedreg import ConfigError, _presets
+from schedreg import ConfigError
 from tests.support import CONFIGS, DATA, assert_call_matches, python
 
 CASES = [json.loads(line) for line in (DATA / "presets.jsonl").read_text().splitlines()]
@@ -57,6 +57,7 @@ def test_the_example_configs_keep_the_numbers_of_the_first_release(path):
 
 
 def test_the_listing(cli):
+    assert "did you mean flux-dev" in cli("presets", "flux-dve").err
     assert PRESETS["flux-dev"].startswith("FLUX.1 dev")
     assert len(cli("presets").out.splitlines()) == 1 + len(PRESETS)
     assert schedreg.loads(cli("presets", "Flux_Dev").out)["schedule"] == schedreg.build("flux-dev")
@@ -68,7 +69,6 @@ def test_the_listing(cli):
         lambda: schedreg.build("flux-dve"),
         lambda: schedreg.build(use="flux-dve"),
         lambda: schedreg.loads("use: flux-dve"),
-        lambda: _presets.preset_text("flux-dve"),
     ],
 )
 def test_a_near_miss_is_suggested(attempt):
