@@ -1,9 +1,9 @@
 """Mathematics that schedules share. Plugins may use all of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,16 @@ Rounding = Literal["none", "nearest", "floor", "ceil"]
 
 _LOG_ALPHA_BAR_FLOOR = -24 * np.log(2)
 _SHORT = 4096
+
+
+class Curve(NamedTuple):
+    """A quantile function that knows its slope, which rounding can hide from a difference."""
+
+    at: Callable[[Array], Array]
+    slope: Callable[[Array], Array]
+
+    def __call__(self, u: Array) -> Array:
+        return self.at(u)
 
 
 def indices(count: int) -> Array:

@@ -15,7 +15,7 @@ from schedreg._numbers.distribution import LEAST_U, Distribution, Levels
 from schedreg._numbers.floats import quietly
 from schedreg._numbers.targets import Space, Target
 from schedreg.errors import ConfigError
-from schedreg.maths import Array, logistic, ramp
+from schedreg.maths import Array, Curve, logistic, ramp
 from schedreg.schedule import Schedule
 from schedreg.training.noise import Training
 from schedreg.training.plans import Continuous, Plan, Tabulated, Weigher
@@ -87,7 +87,8 @@ class TrainingConfig(ScheduleConfig):
     def _own_distribution(self) -> Distribution:
         quantile = self.quantile_function()
         kind = self.quantile_levels or type(self).model_fields["levels"].default
-        return Distribution(quantile, kind, *quantile(np.array([0.0, 1.0])))
+        low, high = quantile(np.array([0.0, 1.0]))
+        return Distribution(quantile, kind, low, high)
 
     @model_validator(mode="after")
     def _table_target_and_weighting_agree(self) -> Any:
@@ -96,8 +97,8 @@ class TrainingConfig(ScheduleConfig):
             raise ConfigError(f"missing; a weighting needs to know the loss: {choices}", "target")
         if self.table is not None and self.levels != "flow":
             reason = "a draw would be read as a position in it, and not as its sigma"
-            mend = "remove it, or write `levels: flow` if you mean that"
-            raise ConfigError(f"needs flow levels, since {reason}; {mend}", "table")
+            hint = "remove it, or write `levels: flow` if you mean that"
+            raise ConfigError(f"needs flow levels, since {reason}; {hint}", "table")
         if self.table is not None and self.weighting is not None and self.weighting.per_log_snr:
             raise ConfigError("a `table` has no density; remove one", "weighting", "per_log_snr")
         return self
@@ -108,8 +109,8 @@ def _checked(
 ) -> Distribution:
     """Try a plugin's quantile function now, since no draw is checked."""
     try:
-        noise = make(*given)
-        levels = noise.quantile(_PROBES.copy())
+        noise = _on_copies(make(*given))
+        levels = noise.quantile(_PROBES)
     except (Exception, SystemExit) as error:
         restate_failure(config, "training", error)
     top = 1 + _ROUNDING if noise.kind == "flow" else np.inf
@@ -125,5 +126,14 @@ def _checked(
     else:
         # A formula need not be defined at exactly 0 and 1.
         low = noise.low if 0 <= noise.low < levels[-1] else levels[0]
-        return noise._replace(low=low, high=noise.high if noise.high > levels[0] else levels[-1])
+        high = noise.high if noise.high > levels[0] else levels[-1]
+        return noise._replace(low=low, high=high)
     raise unsound(config, "training", fault)
+
+
+def _on_copies(noise: Distribution) -> Distribution:
+    """A plugin's formula may work in place, and u is read again later."""
+    quantile = noise.quantile
+    if isinstance(quantile, Curve):
+        return noise
+    return noise._replace(quantile=lambda u: quantile(u.copy()))

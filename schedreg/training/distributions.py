@@ -1,6 +1,7 @@
 """The built-in distributions of training noise. Each states only its quantile function."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import Field, model_validator
 
 from schedreg import MAX_STEPS, Array, ConfigError
 from schedreg.checks import require_order
-from schedreg.maths import beta_quantile, normal_quantile
+from schedreg.maths import Curve, beta_quantile, normal_quantile
 from schedreg.training.config import TrainingConfig
 
 Levels = Annotated[
@@ -109,6 +110,20 @@ class TrainBetaDistribution(TrainingConfig):
         if self.alpha == 1:
             return -np.expm1(np.log1p(-u) / self.beta)
         return beta_quantile(self.alpha, self.beta, u)
+
+    def quantile_function(self) -> Curve:
+        return Curve(self.quantile, self._slope)
+
+    def _slope(self, u: Array) -> Array:
+        """One over the density. 1 - s is the mirrored quantile, which keeps its digits."""
+        a, b = self.alpha, self.beta
+        level = self.quantile(u)
+        rest = (1 - u) ** (1 / b) if a == 1 else beta_quantile(b, a, 1 - u)
+        rest = np.where(level < 0.5, 1 - level, rest)
+        log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+        logs = np.log(np.maximum([level, rest], sys.float_info.min))
+        slopes: Array = np.exp(log_beta + (1 - a) * logs[0] + (1 - b) * logs[1])
+        return slopes
 
 
 class TrainLogUniform(TrainingConfig):

@@ -9,7 +9,7 @@ from schedreg._config.base import blame
 from schedreg._config.evaluation import restate_failure
 from schedreg._config.roles import WeightingConfig
 from schedreg._kinds.kind import BLOCK
-from schedreg._numbers.distribution import LEAST_U, Distribution
+from schedreg._numbers.distribution import LARGEST, LEAST_U, SMALLEST, Distribution
 from schedreg._numbers.floats import quietly
 from schedreg._numbers.targets import Target
 from schedreg.errors import ConfigError
@@ -20,8 +20,8 @@ RECORDED_U = logistic(np.linspace(-12, 12, 100))
 """Where a continuous distribution's numbers are taken, for comparing and locking."""
 
 _EXTREME_U = np.array([LEAST_U, 1 - LEAST_U])
-_SMALLEST, _LARGEST = 1e-37, 1e37  # a level stays positive and finite in float32 too
 _NEAR_ZERO_SNR = np.array([1e-100, 1e-140])
+_NEAR_AN_END = np.array([2.0**-17, 2.0**-26])  # any nearer, and a slope near 1 is blurred
 
 
 class Weigher:
@@ -37,7 +37,7 @@ class Weigher:
         if weighting.snr_max is not None:
             snr = np.minimum(snr, weighting.snr_max)
         scale = self._target.error_scale(snr)  # 1.0 for the sample
-        weights: Any = weighting.weight(snr, self._target)
+        weights: Any = weighting.weight(snr.copy(), self._target)
         if type(scale) is not float or type(weights) is not np.ndarray:  # either may be a constant
             weights = np.divide(weights, scale, np.empty_like(snr))
         scaled: Array = weights if weighting.scale == 1 else weights * weighting.scale
@@ -50,9 +50,7 @@ class Weigher:
         try:
             weights = np.array(self.at(snr), np.float64)
             for end, approach in ((0, _NEAR_ZERO_SNR), (np.inf, 1 / _NEAR_ZERO_SNR)):
-                near, nearer = self.at(approach)
-                settles = math.isclose(near, nearer, rel_tol=1e-9)
-                weights[snr == end] = nearer if settles else 0 if nearer < near else np.inf
+                weights[snr == end] = _limit(self.at(approach), tolerance=1e-9)
         except (Exception, SystemExit) as error:
             restate_failure(self._weighting, "training", error)
         if (weights < 0).any():
@@ -62,8 +60,8 @@ class Weigher:
     def not_finite(self, weight: float, where: str) -> ConfigError:
         assert self._weighting is not None
         fault = f"the {self._weighting.type} weight is {weight} for {self._target.name} at {where}"
-        mend = "leave that out with the `truncate` transform, or use another `target`"
-        return ConfigError(f"{fault}, which can be drawn; {mend}", "weighting")
+        hint = "leave that out with the `truncate` transform, or use another `target`"
+        return ConfigError(f"{fault}, which can be drawn; {hint}", "weighting")
 
 
 class Plan(Protocol):
@@ -86,9 +84,9 @@ class Continuous:
     def __init__(self, noise: Distribution, weigher: Weigher) -> None:
         self.levels: str = noise.kind
         self._noise, self._weigher = noise, weigher
-        top = 1 - LEAST_U if noise.kind == "flow" else _LARGEST
-        self._bounds = min(max(noise.low, _SMALLEST), top), max(min(noise.high, top), _SMALLEST)
-        lowest, highest = noise.quantile(_EXTREME_U.copy())
+        top = 1 - LEAST_U if noise.kind == "flow" else LARGEST
+        self._bounds = min(max(noise.low, SMALLEST), top), max(min(noise.high, top), SMALLEST)
+        lowest, highest = noise.quantile(_EXTREME_U)
         # Most distributions stay well inside, and their draws can skip the clipping.
         self._may_stray = not self._bounds[0] * 1.001 < lowest < highest < self._bounds[1] / 1.001
 
@@ -108,18 +106,33 @@ class Continuous:
 
     def weights_at(self, x: Array) -> Array:
         _require_levels(x, self.levels)
-        weights = self._weigher.with_limits(_snr(x, self.levels))
+        snr = _snr(x, self.levels)
+        weights = self._weigher.with_limits(snr)
         if not self._weigher.per_log_snr:
             return weights
-        low, high = self._noise.low, self._noise.high
-        if (outside := (x < low * (1 - 1e-6)) | (x > high * (1 + 1e-6))).any():
-            span = f"only levels from {low:.6g} to {high:.6g} are drawn"
-            raise ConfigError(f"{span}, so per_log_snr gives {x[outside][0]:.6g} no weight")
-        return self._per_log_snr(weights, x, self._noise.cdf(x).clip(*_EXTREME_U))
+        u = self._noise.locate(x)
+        is_clean_end = (x == 0) & (self._noise.low == 0)
+        is_noisy_end = (snr == 0) & (x <= self._noise.high)
+        if (unknown := np.isnan(u) & ~is_clean_end & ~is_noisy_end).any():
+            span = f"the draws run from {self._noise.low:.6g} to {self._noise.high:.6g}"
+            fault = f"{x[unknown][0]:.6g} is never drawn, so per_log_snr gives it no weight"
+            raise ConfigError(f"{fault}; {span}")
+        weights = self._per_log_snr(weights, x, np.nan_to_num(u, nan=0.5))
+        flow = self._noise.spelt("flow")
+        if is_clean_end.any():
+            weights[is_clean_end] = self._limit(np.maximum(flow.cdf(_NEAR_AN_END), _NEAR_AN_END))
+        if is_noisy_end.any():
+            near_one = 1 - _NEAR_AN_END
+            weights[is_noisy_end] = self._limit(np.minimum(flow.cdf(near_one), near_one))
+        return weights
+
+    def _limit(self, u: Array) -> float:
+        """At zero or infinite SNR the density is 0, and often the weight too."""
+        return _limit(self._weights(self.pick(u), u), tolerance=1e-2)
 
     def columns(self) -> dict[str, Array]:
         u = np.append(RECORDED_U, _EXTREME_U)
-        levels = self.pick(u.copy())
+        levels = self.pick(u)
         weights = self._per_log_snr(self._weigher.with_limits(_snr(levels, self.levels)), levels, u)
         if not (finite := np.isfinite(weights)).all():
             raise self._weigher.not_finite(
@@ -169,14 +182,14 @@ class Tabulated:
             _require_levels(x, self.levels)
             return self._weigher.with_limits(_snr(x, self.levels))
         if not (known := (x == np.floor(x)) & (x >= 0) & (x < self._size)).all():
-            mend = f"give whole timesteps from 0 to {self._size - 1}"
-            raise ConfigError(f"{x[~known][0]:.6g} is no timestep of the table; {mend}")
+            hint = f"give whole timesteps from 0 to {self._size - 1}"
+            raise ConfigError(f"{x[~known][0]:.6g} is no timestep of the table; {hint}")
         weights: Array = self._entries["weights"][x.astype(np.int64)]
         return weights
 
     def columns(self) -> dict[str, Array]:
         values, weights = self._entries["values"], self._entries["weights"]
-        first, last = self.pick(_EXTREME_U.copy())
+        first, last = self.pick(_EXTREME_U)
         if not (finite := np.isfinite(weights[first : last + 1])).all():
             at = first + finite.argmin()
             where = f"timestep {at}" if self.levels == "beta" else f"the level {values[at]:.6g}"
@@ -190,6 +203,14 @@ class Tabulated:
         return {"values": values, "weights": weights, "probabilities": probabilities}
 
 
+def _limit(approach: Array, tolerance: float) -> float:
+    """Where weights are heading, from one near an end and one far nearer."""
+    near, nearer = approach.tolist()
+    if math.isclose(near, nearer, rel_tol=tolerance):
+        return float(nearer)
+    return 0 if nearer < near else math.inf
+
+
 def _snr(levels: Array, kind: str) -> Array:
     amplitude = (1 - levels) / levels if kind == "flow" else np.reciprocal(levels)
     return amplitude * amplitude
@@ -199,11 +220,11 @@ def _view(name: str, levels: Array, kind: str) -> Array:
     if name == "values" or (name == "sigmas" and kind != "flow"):
         return levels
     if name == "sigmas":
-        mend = "use `values` for the flow levels, which diffusers calls sigmas"
-        raise ConfigError(f"this batch has flow levels, so `sigmas` could mean two things; {mend}")
+        hint = "use `values` for the flow levels, which diffusers calls sigmas"
+        raise ConfigError(f"this batch has flow levels, so `sigmas` could mean two things; {hint}")
     if name == "timesteps":
-        mend = "add `table`, the training betas; a flow model's are usually 1000 * values"
-        raise ConfigError(f"this batch has no whole timesteps; {mend}")
+        hint = "add `table`, the training betas; a flow model's are usually 1000 * values"
+        raise ConfigError(f"this batch has no whole timesteps; {hint}")
     sigmas = to_sigmas(levels) if kind == "flow" else levels
     view: Array = -2 * np.log(sigmas) if name == "log_snr" else 1 / (1 + sigmas * sigmas)
     return view

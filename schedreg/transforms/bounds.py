@@ -1,13 +1,13 @@
 """Transforms that keep the noise between two levels."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from schedreg import Array, ConfigError, Distribution, Kind, TransformConfig
 from schedreg.checks import given_among, refuse, require_order
-from schedreg.maths import to_flow
+from schedreg.maths import Curve, to_flow
 
 _ROUNDING = 1e-9
 
@@ -25,15 +25,22 @@ class BoundsConfig(TransformConfig):
         high = noise.high if self.max is None else self.max
         for key in given_among(self, "min", "max"):
             if noise.kind == "flow" and getattr(self, key) > 1:
-                mend = "a table's timestep 800 of 1000 is 0.8; for sigmas, write `levels: sigma`"
-                raise ConfigError(f"is a flow level, so at most 1: {mend}", key)
+                hint = "a table's timestep 800 of 1000 is 0.8; for sigmas, write `levels: sigma`"
+                raise ConfigError(f"is a flow level, so at most 1: {hint}", key)
         if not low < high:
             span = f"the levels so far run from {noise.low:.6g} to {noise.high:.6g}"
             raise ConfigError(f"leaves nothing, since {span}", *given_among(self, "min", "max")[:1])
         return low, high
 
+    def sampling_max(self, kind: Kind) -> float:
+        refuse(self, "min", because="a sampling schedule always runs to 0")
+        highest = self.max or np.inf
+        if kind == "flow" and highest > 1:
+            raise ConfigError("is a flow level, so at most 1; a timestep of 875 is 0.875", "max")
+        return highest
+
     @model_validator(mode="after")
-    def _has_ordered_bounds(self) -> Any:
+    def _has_ordered_bounds(self) -> "BoundsConfig":
         given = given_among(self, "min", "max")
         if not given:
             raise ConfigError("give min, max or both")
@@ -62,55 +69,59 @@ class Truncate(BoundsConfig):
     type: Literal["truncate"] = "truncate"
 
     def apply(self, values: Array, kind: Kind) -> Array:
-        refuse(self, "min", because="a sampling schedule always runs to 0")
-        if kind == "flow" and (self.max or 0) > 1:
-            raise ConfigError("is a flow level, so at most 1; a timestep of 875 is 0.875", "max")
-        kept = values[values <= (self.max or np.inf) * (1 + _ROUNDING) + _ROUNDING / 10]
+        kept = values[values <= self.sampling_max(kind) * (1 + _ROUNDING) + _ROUNDING / 10]
         if not len(kept):
             raise ConfigError(f"is below the last level, {values[-1]:.6g}; raise it", "max")
         return kept
 
     def reshape(self, noise: Distribution) -> Distribution:
         low, high = self.bounds(noise)
-        quantile, (start, end) = noise.quantile, noise.cdf(np.array([low, high])).tolist()
+        start, end = noise.cdf(np.array([low, high])).tolist()
         if not end - start > _ROUNDING * end:
             raise ConfigError(
                 f"almost no draw lies between {low:.6g} and {high:.6g}; widen min and max"
             )
         low, high = max(low, noise.low), min(high, noise.high)
         span = min(end, 1 - 2**-52) - start  # short of 1, whose quantile may be infinite
-        return Distribution(lambda u: quantile(start + span * u), noise.kind, low, high)
+        kept = Curve(
+            at=lambda u: noise.quantile(start + span * u),
+            slope=lambda u: span * noise.slope(start + span * u),
+        )
+        return Distribution(kept, noise.kind, low, high)
 
 
 class Rescale(BoundsConfig):
-    """Squeeze or stretch the training noise to run between two bounds.
+    """Squeeze or stretch the levels to run between two bounds.
 
-        s' = min + (s - lo) (max - min)/(hi - lo)
+        training:  s' = min + (s - lo) (max - min)/(hi - lo)
+        flow:      s'_i = s_i max / s_0
 
     lo and hi are the ends so far. All are taken as flow levels here, even if written as sigmas.
+    A sampling schedule keeps its steps and starts at exactly `max`, as for image-to-image.
 
     >>> noisy = {"type": "rescale", "min": 0.5}
     >>> schedreg.build(type="train_uniform", transforms=[noisy]).at([0.5]).values.tolist()
     [0.75]
+    >>> partial = {"type": "rescale", "max": 0.6}
+    >>> schedreg.build(type="flow_linear", steps=3, transforms=[partial]).tolist()
+    [0.6, 0.4, 0.2, 0.0]
     """
 
-    kinds = ("training",)
+    kinds = ("flow", "training")
     advice = "move min and max apart"
 
     type: Literal["rescale"] = "rescale"
 
     def apply(self, values: Array, kind: Kind) -> Array:
-        """For flow levels from 0 to 1."""
-        low = self.min or 0
-        return low + values * ((self.max or 1) - low)
+        return values / values.item(0) * self.sampling_max(kind)
 
     def reshape(self, noise: Distribution) -> Distribution:
         low, high = ends = np.array(self.bounds(noise))
         new_low, new_high = ends if noise.kind == "flow" else to_flow(ends)
-        in_flow, flow = (
-            self.model_copy(update={"min": new_low, "max": new_high}),
-            noise.spelt("flow"),
+        flow = noise.spelt("flow")
+        span, new_span = flow.high - flow.low, new_high - new_low
+        rescaled = flow.mapped(
+            lambda s: new_low + np.minimum((s - flow.low) / span, 1) * new_span,
+            slope=lambda s: np.full_like(s, new_span / span),
         )
-        start, span = flow.low, flow.high - flow.low
-        rescaled = flow.mapped(lambda s: in_flow.apply(np.minimum((s - start) / span, 1), "flow"))
         return rescaled.spelt(noise.kind)._replace(low=low, high=high)

@@ -100,7 +100,7 @@ EXAMPLES = {
     "resolution_shift": [{"seq_len": 1024}],
     "denoise": [{"strength": 0.5}, {"keep": 3}],
     "truncate": [{"max": 0.5}],
-    "rescale": [{"min": 0.2}],
+    "rescale": [{"max": 0.8}],
     "resample": [{"steps": 7}],
 }
 
