@@ -9,13 +9,14 @@ from pathlib import Path
 
 from schedreg._stored.disk import as_ascii, identity, is_input, os_errors, replace_file
 from schedreg._stored.lock_format import SUFFIX
-from schedreg.errors import ConfigError
+from schedreg.errors import ConfigError, listing
 
 Objection = Callable[[str, bytes], str | None]
 """Given a file's real path and what it holds now, the reason not to replace it, if any."""
 
 _LONGEST_LOOK = 8 * 2**20  # no config is larger
 _MOST_LINKS = 40
+_ARCHIVE = b"PK\3\4"
 _CONFIG_KEY = re.compile(
     rb"""(?im)(?:^|[{,])[ \t]*["']?(?:type|use|schedules|_class_name|_target_|target)["']?[ \t]*:"""
     rb"(?! \[| [0-9]+ steps,| levels )"  # as results print a schedule that has such a name
@@ -23,26 +24,31 @@ _CONFIG_KEY = re.compile(
 _OUR_RESULT = re.compile(rb'\s*\{\s*("\$schema":[^,]*,\s*"title": "A schedreg|".*": \{\s*"kind":)')
 
 
-def unless_config_or_lock(path: str, content: bytes) -> str | None:
-    """Results may replace earlier results and plain data, but nothing that defines a run."""
-    if path.lower().endswith(SUFFIX) or b'"lock_version"' in content:
-        return "only `schedreg lock` writes lock files; choose another name"
-    is_archive = content.startswith(b"PK\3\4")  # ours may hold a config as part of a result
-    if _CONFIG_KEY.search(content) and not is_archive and not _OUR_RESULT.match(content):
-        return "this would overwrite a config; choose another name, or delete it first"
-    return None
+def unless_result(*endings: str) -> Objection:
+    """A command replaces only files of the `endings` that it writes, and no config or lock."""
+
+    def objection(path: str, content: bytes) -> str | None:
+        hint = "choose another name, or delete it first"
+        if path.lower().endswith(SUFFIX) or b'"lock_version"' in content:
+            return "only `schedreg lock` writes lock files; choose another name"
+        is_ours = content.startswith(_ARCHIVE) or _OUR_RESULT.match(content)  # may hold a config
+        if _CONFIG_KEY.search(content) and not is_ours:
+            return f"this would overwrite a config; {hint}"
+        if content and not path.lower().endswith(endings):
+            return f"exists, and this command replaces only {listing(endings)} files; {hint}"
+        return None
+
+    return objection
 
 
-def check_destination(path: str, objection: Objection = unless_config_or_lock) -> None:
+def check_destination(path: str, objection: Objection) -> None:
     """Raise unless `path` may be written. Files count by what they are, not by their spelling."""
     with os_errors("write", path):
         if reason := _refusal(path, objection):
             raise ConfigError.at(path, reason)
 
 
-def write_file(
-    path: str, chunks: Iterable[bytes], objection: Objection = unless_config_or_lock
-) -> None:
+def write_file(path: str, chunks: Iterable[bytes], objection: Objection) -> None:
     check_destination(path, objection)
     with os_errors("write", path):
         descriptor = _descriptor(path)
@@ -73,7 +79,8 @@ def _refusal(path: str, objection: Objection) -> str | None:
         return "is read-only; choose another file, or make it writable"
     with open(path, "rb") as stream:
         content = stream.read(_LONGEST_LOOK)
-    return objection(real, as_ascii(content)) or _unless_folder_is_writable(real)
+    text = as_ascii(content) or content  # a file of zeros is not an empty one
+    return objection(real, text) or _unless_folder_is_writable(real)
 
 
 def _unless_folder_is_writable(real: str) -> str | None:

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from schedreg._importers.detection import import_location, import_or_refuse
 from schedreg._importers.toolkit import Request
+from schedreg._stored.destination import unless_result
 from schedreg._stored.disk import read_stream
 from schedreg._text.document import Document
 from schedreg.cli.output import emit
@@ -18,5 +19,5 @@ def convert(arguments: Namespace) -> int:
         imported = import_or_refuse(document, request)
     else:
         imported = import_location(arguments.source, request)
-    emit([imported.to_yaml().encode()], arguments.output)
+    emit([imported.to_yaml().encode()], arguments.output, unless_result(".yaml", ".yml"))
     return FINE

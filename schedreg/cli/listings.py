@@ -8,6 +8,7 @@ from schedreg._config.descriptions import kind_of, manual, parameters, summary
 from schedreg._config.roles import DEFAULT_SCOPE, ROLES
 from schedreg._config.schema import file_schema
 from schedreg._discovery.origins import origin_of
+from schedreg._stored.destination import unless_result
 from schedreg.cli.output import emit
 from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say, show
 
@@ -63,7 +64,7 @@ def plugins(arguments: Namespace) -> int:
 
 def schema(arguments: Namespace) -> int:
     text = json.dumps(file_schema(_CATALOGUE.classes()), indent=2) + "\n"
-    emit([text.encode()], arguments.output)
+    emit([text.encode()], arguments.output, unless_result(".json"))
     _mention_trouble()
     return FINE
 

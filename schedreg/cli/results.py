@@ -8,25 +8,28 @@ from functools import partial
 from pathlib import Path
 
 from schedreg._comparison.pairs import compare
+from schedreg._stored.destination import unless_result
 from schedreg.cli.formats import WRITERS
 from schedreg.cli.output import emit
 from schedreg.cli.sources import build_all, build_labelled, one_source, open_sources, split_sources
 from schedreg.cli.terminal import FINE, FOUND, progress, show, width
 from schedreg.errors import ConfigError
 
-_IMAGE_FORMATS = ("png", "svg", "pdf")
+_DATA_ENDINGS = (".txt", ".csv", ".json", ".npz")
+_IMAGE_ENDINGS = (".png", ".svg", ".pdf")
+_MISLEADING_ENDINGS = (*_IMAGE_ENDINGS, ".npy", ".pt", ".yaml", ".yml")
 
 
 def build(arguments: Namespace) -> int:
     source = one_source(arguments, "build")
     ending = _ending(arguments.output)
-    if not arguments.format and ending in (*_IMAGE_FORMATS, "npy", "pt", "yaml", "yml"):
+    if not arguments.format and ending in _MISLEADING_ENDINGS:
         raise ConfigError(f"{arguments.output}: end the name in .txt, .csv, .json or .npz")
-    chosen = arguments.format or (ending if ending in WRITERS else "text")
+    chosen = arguments.format or (ending[1:] if ending[1:] in WRITERS else "text")
     if chosen == "npz" and not arguments.output and sys.stdout.isatty():
         raise ConfigError("npz is not text; add -o FILE")
     (experiment,) = open_sources([source], arguments)
-    emit(WRITERS[chosen](build_all(experiment)), arguments.output)
+    emit(WRITERS[chosen](build_all(experiment)), arguments.output, unless_result(*_DATA_ENDINGS))
     return FINE
 
 
@@ -34,7 +37,7 @@ def plot(arguments: Namespace) -> int:
     from schedreg import plotting
 
     ending = _ending(arguments.output)
-    if arguments.output and ending not in _IMAGE_FORMATS:
+    if arguments.output and ending not in _IMAGE_ENDINGS:
         raise ConfigError(f"{arguments.output}: end the name in .png, .svg or .pdf")
     chart = plotting.make_chart(build_labelled(arguments), arguments.view)
     if not arguments.output:
@@ -44,8 +47,8 @@ def plot(arguments: Namespace) -> int:
     figure = plotting.import_matplotlib("figure").Figure(figsize=(7, 4.2), layout="constrained")
     plotting.draw(chart, figure.subplots())
     image = io.BytesIO()
-    figure.savefig(image, format=ending, dpi=130)
-    emit([image.getvalue()], arguments.output)
+    figure.savefig(image, format=ending[1:], dpi=130)
+    emit([image.getvalue()], arguments.output, unless_result(*_IMAGE_ENDINGS))
     return FINE
 
 
@@ -62,4 +65,4 @@ def diff(arguments: Namespace) -> int:
 
 
 def _ending(output: str | None) -> str:
-    return Path(output or "").suffix.lower().removeprefix(".")
+    return Path(output or "").suffix.lower()

@@ -90,11 +90,43 @@ def test_standard_input_and_plugins_are_inputs_too(folder, command):
     assert contents() == before
 
 
-@pytest.mark.parametrize("ending", ["json", "csv", "txt", "npz"])
+@pytest.mark.parametrize("command", ["build edm2", "build edm2 --format npz", "schema", "import"])
+@pytest.mark.parametrize(
+    "name", ["train.py", "model.safetensors", "last.ckpt", "README.md", "n.ipynb", "Makefile"]
+)
+def test_a_file_of_another_ending_is_untouched(cli, write, command, name):
+    words = command.split()
+    if command == "import":
+        words.append(write('{"_class_name": "DDIMScheduler"}', "s.json"))
+    path = write(b"PK\3\4 a year of work", name)
+    status, _, err = cli(*words, "-o", name)
+    assert (status, "delete it first" in err) == (2, True)
+    assert path.read_bytes() == b"PK\3\4 a year of work"
+    path.unlink()
+    assert cli(*words, "-o", name).status == 0
+
+
+@pytest.mark.parametrize("content", [b"import torch", bytes(64)])
+def test_the_ending_that_counts_is_that_behind_a_link(cli, write, content):
+    path = write(content, "kept.bin")
+    for command, link in (("build", "out.txt"), ("plot", "out.png")):
+        os.symlink(path, link)
+        assert cli(command, "karras", "steps=3", "-o", link).status == 2
+    assert path.read_bytes() == content
+
+
+def test_an_empty_file_may_have_any_name(cli, write):
+    path = write("", "tmp.x7Kq")
+    assert cli("build", "karras", "steps=3", "-o", path).status == 0
+    assert path.read_text() == BUILT
+
+
+@pytest.mark.parametrize("ending", ["json", "csv", "TXT", "npz"])
 def test_earlier_results_are_replaced(cli, write, ending):
-    path = write(f"schedules: {{type: {KARRAS}, use: {KARRAS}}}")
-    for words in (["build", path], ["schema"], ["schema"], ["build", path], ["build", path]):
-        assert cli(*words, "-o", f"out.{ending}").status == 0
+    path, out = write(f"schedules: {{type: {KARRAS}, use: {KARRAS}}}"), f"out.{ending}"
+    assert [cli("build", path, "-o", out).status for _ in range(2)] == [0, 0]
+    assert [cli("schema", "-o", out).status for _ in range(2)] == [0 if ending == "json" else 2] * 2
+    assert cli("build", path, "-o", out).status == 0
 
 
 @pytest.mark.parametrize(("path", "number"), [("stdout", 1), ("stderr", 2), ("fd/3", 3)])
