@@ -1,8 +1,9 @@
 """diffusers' settings with no class, as a training script passes them to one of its choice."""
 
+from schedreg._importers.diffusers import locations
+from schedreg._importers.diffusers.classes import Settings
+from schedreg._importers.diffusers.conversion import KEYS
 from schedreg._importers.toolkit import Block, Imported, Request
-from schedreg.diffusers import sources
-from schedreg.diffusers.catalogue import Settings
 from schedreg.errors import ConfigError
 
 # Our own configs have none of these, and nor has a learning-rate schedule.
@@ -14,7 +15,7 @@ def recognises(block: Block, request: Request) -> bool:
     keys = block.members.keys()
     if request.scheduler is None and keys & _OUR_KEYS:  # a mistake in a config of ours
         return False
-    if keys & _TELLING_KEYS and len(keys & sources.KEYS) > 1:
+    if keys & _TELLING_KEYS and len(keys & KEYS) > 1:
         return True
     return bool(block.path) and "sched" in str(block.path[-1]) and is_pointed_at(block, request)
 
@@ -26,6 +27,6 @@ def is_pointed_at(block: Block, request: Request) -> bool:
 
 def read(block: Block, request: Request) -> Imported:
     if request.scheduler is None and "_target_" not in block:
-        mend = "name it with scheduler (--scheduler), such as DDIMScheduler"
-        raise ConfigError(f"names no scheduler class, and the numbers depend on it; {mend}")
-    return sources.import_block(block, request)
+        hint = "name it with scheduler (--scheduler), such as DDIMScheduler"
+        raise ConfigError(f"names no scheduler class, and the numbers depend on it; {hint}")
+    return locations.import_block(block, request)

@@ -6,11 +6,11 @@ Each importer is a module that has `recognises(block, request)` and `read(block,
 from typing import Protocol
 
 from schedreg._importers import bare_blocks, hydra, k_diffusion, ldm, monai, unreadable
+from schedreg._importers.diffusers import locations
 from schedreg._importers.toolkit import Block, Imported, Request
 from schedreg._stored.disk import read_file
 from schedreg._text.document import Document
 from schedreg._text.nodes import MAX_DEPTH, Node
-from schedreg.diffusers import sources
 from schedreg.errors import ConfigError, dotted, listing
 
 
@@ -26,11 +26,11 @@ _FORMATS: tuple[Format, ...] = (*_OTHER_TOOLS, hydra)
 
 def import_location(location: str, request: Request) -> Imported:
     """Import a file, a model's folder or `hf://ORG/MODEL`."""
-    if not sources.is_model(location):
+    if not locations.is_model(location):
         return import_or_refuse(Document(read_file(location), location), request)
     if request.key:
         raise ConfigError.at(location, "is a whole model, and --key picks a part of one file")
-    return sources.import_path(location, request.validated())
+    return locations.import_path(location, request.validated())
 
 
 def import_or_refuse(document: Document, request: Request) -> Imported:
@@ -60,8 +60,8 @@ def import_document(document: Document, request: Request) -> Imported | None:
     with block.locating():
         imported = reader.read(block, request)
         if reader in _OTHER_TOOLS and (request.pipeline or request.scheduler):
-            mend = "leave out pipeline and scheduler, which name diffusers' classes"
-            raise ConfigError(f"this is {imported.origin}; {mend}")
+            hint = "leave out pipeline and scheduler, which name diffusers' classes"
+            raise ConfigError(f"this is {imported.origin}; {hint}")
         return imported.validated() if reader in _OTHER_TOOLS else imported
 
 

@@ -1,8 +1,8 @@
 """Blocks that name a diffusers class: Hydra's nodes, diffusers' own files, and LeRobot's policy."""
 
+from schedreg._importers.diffusers import locations
+from schedreg._importers.diffusers.classes import CLASSES
 from schedreg._importers.toolkit import Block, Imported, Request
-from schedreg.diffusers import sources
-from schedreg.diffusers.catalogue import CLASSES
 from schedreg.errors import ConfigError
 
 _LEROBOT_KEY = "noise_scheduler_type"
@@ -11,7 +11,7 @@ _LEROBOT_CLASSES = {"DDPM": "DDPMScheduler", "DDIM": "DDIMScheduler"}
 
 def recognises(block: Block, request: Request) -> bool:
     name = block.text("_class_name")
-    if name.endswith("Scheduler") or (name and not block.path) or sources.is_index(block):
+    if name.endswith("Scheduler") or (name and not block.path) or locations.is_index(block):
         return True
     parts = block.text("_target_").split(".")
     if parts[0] == "diffusers":
@@ -26,7 +26,7 @@ def read(block: Block, request: Request) -> Imported:
         named = _LEROBOT_CLASSES.get(str(block.read([_LEROBOT_KEY])[_LEROBOT_KEY]))
         if named is None:
             raise ConfigError("must be DDPM or DDIM; or give --scheduler", _LEROBOT_KEY)
-    return sources.import_block(block, request, named)
+    return locations.import_block(block, request, named)
 
 
 def _wrapped_class(block: Block) -> str | None:

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from schedreg.diffusers.pipelines import apply, restore, sampler
+from schedreg.diffusers.applying import apply, restore, sampler
+from schedreg.diffusers.importing import from_config
 from schedreg.diffusers.schedulers import saved_class
-from schedreg.diffusers.sources import from_config
 
 __all__ = ["apply", "from_config", "restore", "sampler"]
 

@@ -13,15 +13,15 @@ import numpy as np
 
 from schedreg import maths
 from schedreg._config.evaluation import TABLE_MARGIN, outside_table
+from schedreg._importers.diffusers import classes
+from schedreg._importers.diffusers.classes import CLASSES, ClassRules, Settings, read_settings
+from schedreg._importers.diffusers.conversion import CARRIED_KEY, carried_schedule
 from schedreg._importers.toolkit import Data, build
-from schedreg._stored.records import record_of, schedule_of
-from schedreg.diffusers.catalogue import CLASSES, ClassRules, Settings, known_base, read_settings
-from schedreg.errors import ConfigError, shorten
+from schedreg._stored.records import record_of
+from schedreg.errors import ConfigError, listing, shorten
 from schedreg.maths import Array, timesteps_of
 from schedreg.schedule import Schedule
 
-CARRIED_KEY = "schedreg"
-"""The key of a scheduler's config that keeps its schedule, so that saving does not lose it."""
 HOME = "schedreg.diffusers"
 """A saved pipeline notes each part's `__module__`, and asks that module for the part's class."""
 
@@ -44,6 +44,8 @@ _SOLVER_SETTINGS = (
     "solver_type",
     "variance_type",
 )
+
+sys.modules["schedreg.diffusers.catalogue"] = classes  # pickles from 0.2.0 ask for it
 
 
 class Plan(NamedTuple):
@@ -136,8 +138,8 @@ class _StepsByPlan(_RunsPlan):
         """Of equal timesteps, the first that has not been run."""
         places: list[int] = (self.timesteps == float(timestep)).nonzero().flatten().tolist()
         if not places:
-            mend = "step through the scheduler's own `timesteps`"
-            raise ConfigError(f"the applied schedule has no timestep {float(timestep):g}; {mend}")
+            hint = "step through the scheduler's own `timesteps`"
+            raise ConfigError(f"the applied schedule has no timestep {float(timestep):g}; {hint}")
         return next((place for place in places if place >= self._next_place), places[-1])
 
     def step(self: Any, model_output: Any, timestep: Any, *others: Any, **options: Any) -> Any:
@@ -288,8 +290,8 @@ def with_schedule(scheduler: Any, schedule: Schedule) -> Any:
     if not isinstance(schedule, Schedule):
         raise ConfigError("expected a Schedule; make one with schedreg.build or schedreg.load")
     if schedule.kind not in ("beta", "sigma", "flow"):
-        mend = "apply its `table`, or a sampling schedule"
-        raise ConfigError(f"a scheduler cannot run a {schedule.kind} schedule; {mend}")
+        hint = "apply its `table`, or a sampling schedule"
+        raise ConfigError(f"a scheduler cannot run a {schedule.kind} schedule; {hint}")
     name = known_base(type(scheduler)).__name__
     settings = read_settings(live_config(scheduler.config), name)
     install = _with_betas if schedule.kind == "beta" else _with_levels
@@ -301,12 +303,19 @@ def running_schedule(scheduler: Any) -> Schedule | None:
     return plan.schedule if plan else None
 
 
-def carried_schedule(carried: Any) -> Schedule:
-    try:
-        return schedule_of(carried["schedule"])
-    except (KeyError, TypeError, ValueError):
-        message = "the schedule stored in this scheduler's config is damaged; apply it again"
-        raise ConfigError(message) from None
+def known_base(cls: type) -> type:
+    """The class itself, or the base of a user's subclass, that has a row."""
+    named = [each for each in cls.__mro__ if each.__name__ in CLASSES]
+    own = next((each for each in cls.__mro__ if is_diffusers(each)), None)
+    # One of diffusers' own that lacks a row must not pass for its base.
+    if named and own in (None, *named):
+        return own or named[0]
+    hint = f"schedreg knows {listing(CLASSES, most=len(CLASSES))}, and their subclasses"
+    raise ConfigError(f"{shorten(cls.__name__)!r} is not supported; {hint}")
+
+
+def is_diffusers(defined: Any) -> bool:
+    return str(getattr(defined, "__module__", "")).startswith("diffusers.")
 
 
 def rules_of(cls: type) -> ClassRules:
@@ -426,8 +435,8 @@ def _check_fit(config: Data, name: str, settings: Settings, schedule: Schedule) 
             )
     wanted = _kind_of_levels(settings, rules)
     if schedule.kind != wanted:
-        mend = "add the to_flow transform" if wanted == "flow" else "use a flow-matching scheduler"
-        raise ConfigError(f"this {name} runs {wanted} schedules, not {schedule.kind} ones; {mend}")
+        hint = "add the to_flow transform" if wanted == "flow" else "use a flow-matching scheduler"
+        raise ConfigError(f"this {name} runs {wanted} schedules, not {schedule.kind} ones; {hint}")
     if "DPMSolver" in name and config.get("algorithm_type") in ("dpmsolver", "sde-dpmsolver"):
         raise ConfigError("this algorithm_type cannot reach the final 0; use dpmsolver++")
     if name.startswith("UniPC") and config.get("solver_p"):
@@ -450,8 +459,8 @@ def _check_top(scheduler: Any, name: str) -> None:
             f"these betas leave {name}'s warm-up too little signal; set skip_prk_steps"
         )
     if name.startswith("KDPM2Ancestral") and signal < _FAINT_SIGNAL:
-        mend = "use EulerAncestralDiscreteScheduler"
-        raise ConfigError(f"these betas leave {name} too little signal, and it gives NaN; {mend}")
+        hint = "use EulerAncestralDiscreteScheduler"
+        raise ConfigError(f"these betas leave {name} too little signal, and it gives NaN; {hint}")
     if signal == 0 and is_epsilon:
         raise ConfigError(
             f'with prediction_type="epsilon", {name} divides by the zero SNR of these betas; '
@@ -481,8 +490,8 @@ def _rehearse(scheduler: Any, name: str, steps: int) -> None:
     if fault:
         usual = declared_settings(known_base(type(scheduler)))
         changed = [key for key in _SOLVER_SETTINGS if key in usual and config[key] != usual[key]]
-        mend = f"change {' or '.join(changed) or 'the levels'}, or use EulerDiscreteScheduler"
-        raise ConfigError(f"with its settings, this {name} {fault} on the schedule; {mend}")
+        hint = f"change {' or '.join(changed) or 'the levels'}, or use EulerDiscreteScheduler"
+        raise ConfigError(f"with its settings, this {name} {fault} on the schedule; {hint}")
 
 
 # ---- Levels as a class holds them
@@ -497,8 +506,8 @@ def _levels(
     listed = listed_timesteps(schedule)
     has_table = not (rules.family in ("edm", "flow") or settings.is_continuous)
     if listed is not None and (not has_table or rules.levels_by == "timesteps"):
-        mend = "remove `timesteps`" if not has_table else _USE_ANOTHER
-        raise ConfigError(f"this {name} cannot tell its network other timesteps; {mend}")
+        hint = "remove `timesteps`" if not has_table else _USE_ANOTHER
+        raise ConfigError(f"this {name} cannot tell its network other timesteps; {hint}")
     lowest = 1 / size
     if rules.family == "flow":
         timesteps = sigmas[:-1] * size
@@ -550,15 +559,15 @@ def _table(scheduler: Any) -> Array:
 def _timesteps_in(table: Array, schedule: Schedule, listed: Array | None) -> Array:
     levels, in_model = schedule.values[:-1], schedule.columns.get("timesteps")
     if stray := outside_table(levels, table):
-        mend = "give the schedule this scheduler's betas as `model`, and no bounds beyond them"
-        raise ConfigError(f"{stray}, where the network knows no timestep; {mend}")
+        hint = "give the schedule this scheduler's betas as `model`, and no bounds beyond them"
+        raise ConfigError(f"{stray}, where the network knows no timestep; {hint}")
     if listed is not None:
         model = schedule.config.get("model")
         in_model = timesteps_of(levels, build(model).sigmas) if model else None
     in_table = timesteps_of(levels, table)
     if in_model is not None and np.abs(in_model - in_table).max() > 0.5:
-        mend = "correct `model`, or apply that beta schedule to the scheduler first"
-        raise ConfigError(f"the schedule's `model` is not this scheduler's betas; {mend}")
+        hint = "correct `model`, or apply that beta schedule to the scheduler first"
+        raise ConfigError(f"the schedule's `model` is not this scheduler's betas; {hint}")
     if listed is not None:
         if listed.max() > len(table) - 1:
             raise ConfigError(f"must be at most {len(table) - 1} for this scheduler", "timesteps")
@@ -574,11 +583,11 @@ def _entries(scheduler: Any, name: str, timesteps: Array, table: Array) -> Any:
     whole = timesteps.round().astype(int)
     if CLASSES[name].levels_by == "timesteps":
         if np.abs(whole - timesteps).max() > 0.05:
-            mend = "use timestep_spacing with a `rounding`, or EulerAncestralDiscreteScheduler"
-            raise ConfigError(f"this class steps only between its table's own entries; {mend}")
+            hint = "use timestep_spacing with a `rounding`, or EulerAncestralDiscreteScheduler"
+            raise ConfigError(f"this class steps only between its table's own entries; {hint}")
         if scheduler.config.variance_type == "fixed_large" and table[whole[-1]] > _VISIBLE_SIGMA:
-            mend = 'end the schedule at timestep 0, or use variance_type="fixed_small"'
-            raise ConfigError(f"with fixed_large, {name} adds noise after its last step; {mend}")
+            hint = 'end the schedule at timestep 0, or use variance_type="fixed_small"'
+            raise ConfigError(f"with fixed_large, {name} adds noise after its last step; {hint}")
     if len(merged := whole[1:][np.diff(whole) == 0]):
         raise ConfigError(
             f"{name} steps between its table's entries, and two levels would merge at timestep "

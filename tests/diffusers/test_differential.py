@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from schedreg import ConfigError, build
+from schedreg._importers.diffusers.classes import CLASSES
+from schedreg._importers.diffusers.pipelines import CALLED_WITH_LEVELS, PIPELINES
 from schedreg.diffusers import apply, from_config
-from schedreg.diffusers.catalogue import CALLED_WITH_LEVELS, CLASSES, PIPELINES
 
 diffusers = pytest.importorskip("diffusers")
 stubs = pytest.importorskip("tests.diffusers.stubs")

@@ -3,8 +3,8 @@
 import pytest
 
 from schedreg import ConfigError, build
+from schedreg._importers.diffusers.classes import CLASSES
 from schedreg.diffusers import apply
-from schedreg.diffusers.catalogue import CLASSES
 from tests.support import SD
 
 diffusers = pytest.importorskip("diffusers")

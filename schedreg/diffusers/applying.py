@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schedreg._config.messages import show
+from schedreg._importers.diffusers.conversion import CARRIED_KEY, carried_schedule
 from schedreg._importers.toolkit import Data
-from schedreg.diffusers.catalogue import is_diffusers
 from schedreg.diffusers.schedulers import (
-    CARRIED_KEY,
-    carried_schedule,
     check_takes_levels,
+    is_diffusers,
     rules_of,
     with_schedule,
 )
@@ -86,8 +85,8 @@ def sampler(
     size of the batch. The pipeline itself is never changed.
     """
     if not is_pipeline(pipe) or hasattr(pipe, "update_components"):
-        mend = "write a function that calls apply() and returns the samples"
-        raise ConfigError(f"sampler takes a standard pipeline, not a {type(pipe).__name__}; {mend}")
+        hint = "write a function that calls apply() and returns the samples"
+        raise ConfigError(f"sampler takes a standard pipeline, not a {type(pipe).__name__}; {hint}")
     for name, number, least in (("seed", seed, 0), ("batch_size", batch_size, 1)):
         if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
             raise ConfigError(f"must be a whole number from {least} up, got {show(number)}", name)
@@ -106,8 +105,8 @@ def sampler(
         samples = twin(num_inference_steps=schedule.steps, generator=generator, **fresh)[0]
         batch = torch.stack([torch.as_tensor(each).detach().float().cpu() for each in samples])
         if len(batch) != rows:
-            mend = "pass a list with a prompt for each sample"
-            raise ConfigError(f"the pipeline returned {len(batch)} samples, not {rows}; {mend}")
+            hint = "pass a list with a prompt for each sample"
+            raise ConfigError(f"the pipeline returned {len(batch)} samples, not {rows}; {hint}")
         return np.asarray(batch)
 
     return run
@@ -119,8 +118,8 @@ def is_pipeline(target: Any) -> bool:
 
 def scheduler_of(pipe: Any) -> Any:
     if (scheduler := getattr(pipe, "scheduler", None)) is None:
-        mend = "load it, or pass the scheduler itself"
-        raise ConfigError(f"this {type(pipe).__name__} has no `scheduler`; {mend}")
+        hint = "load it, or pass the scheduler itself"
+        raise ConfigError(f"this {type(pipe).__name__} has no `scheduler`; {hint}")
     return scheduler
 
 

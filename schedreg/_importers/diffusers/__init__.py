@@ -1,0 +1,1 @@
+"""diffusers' configs, read with neither torch nor diffusers."""
