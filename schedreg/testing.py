@@ -43,8 +43,8 @@ def check_plugin(
 
     `examples` are parameters that must work, such as `[{"ratio": 0.8}]`; the default is the
     class's own defaults. Each is tried at several step counts, a transform on each of its kinds,
-    and a weighting with each target. A `ConfigError` at some counts is fine; the class need not be
-    installed.
+    and a weighting with each target. A `ConfigError` at some counts or targets is fine; the class
+    need not be installed.
     """
     registry = Registry()
     try:
@@ -61,9 +61,8 @@ def check_plugin(
                 host = {"type": _HOSTS[kind], "transforms": [parameters]}
                 _check_example(registry, cls, host, prefix="transforms.0.")
         else:
-            for target in _TARGETS:
-                host = {"type": "train_log_normal", "target": target, "weighting": parameters}
-                _check_example(registry, cls, host, prefix="weighting.")
+            host = {"type": "train_log_normal", "weighting": parameters}
+            _check_example(registry, cls, host, prefix="weighting.")
 
 
 def _check_example(
@@ -71,6 +70,8 @@ def _check_example(
 ) -> None:
     has_steps = "steps" in registry._scope.catalogue.find("schedule", example["type"]).model_fields
     configs = [example, *(example | {"steps": steps} for steps in _STEP_COUNTS if has_steps)]
+    if issubclass(cls, WeightingConfig):
+        configs = [example | {"target": target} for target in _TARGETS]
     built, refusal = [], None
     for config in configs:
         try:
