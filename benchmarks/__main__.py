@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 import schedreg
 
-PARTS = ("peers", "catalogue", "commands", "training", "features", "fitting")
+PARTS = ("peers", "catalogue", "commands", "training", "features", "masked", "fitting")
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")

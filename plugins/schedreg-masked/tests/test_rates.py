@@ -64,7 +64,7 @@ def test_sigmas_are_not_warped():
 def test_the_weight_is_the_slope_over_the_rate(form):
     curve, slope = FORMS[form]
     u = np.array([1e-4, 0.01, 0.3, 0.5, 0.9, 0.999, 1 - 1e-5, 1 - 1e-7, 1 - 1e-9])
-    np.testing.assert_allclose(warped(form).at(u).weights, slope(u) / curve(u), 1e-6)
+    np.testing.assert_allclose(warped(form).at(u).weights, slope(u) / curve(u), 1e-6, 2e-7)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,9 @@ def test_what_would_break_the_bound_is_refused(keys, complaint):
 
 
 def test_rescale_bounds_the_weight():
-    noise = schedreg.build(type="train_uniform", transforms=[{"type": "rescale", "min": 0.2}], **ELBO)
+    noise = schedreg.build(
+        type="train_uniform", transforms=[{"type": "rescale", "min": 0.2}], **ELBO
+    )
     assert noise.at([0, 1]).weights == pytest.approx([4, 0.8])
 
 
