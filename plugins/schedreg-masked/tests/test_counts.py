@@ -91,6 +91,12 @@ def test_llada_gives_spare_tokens_to_the_first_steps(length, steps):
     assert counts_of(schedreg.build("llada", steps=steps, length=length)) == expected
 
 
+@pytest.mark.parametrize(("second", "expected"), [(0.500001, [1, 2]), (0.50000001, [2, 1])])
+def test_llada_ties_fractions_that_agree_to_six_places(second, expected):
+    config = {"type": "explicit_flow", "values": [1, second], "transforms": [tokens(3, "llada")]}
+    assert counts_of(schedreg.build(config)) == expected
+
+
 def test_a_run_that_starts_part_way_keeps_its_first_level():
     schedule = schedreg.build(type="flow_linear", steps=2, start=0.6, transforms=[tokens(3)])
     assert (schedule.tolist(), counts_of(schedule)) == ([0.6, 0.2, 0], [2, 1])

@@ -37,6 +37,12 @@ def test_a_preset_has_a_case_with_its_own_defaults(name):
         assert preset.columns["unmask_counts"].tolist() == case["expected"]["counts"]
 
 
+def test_mar_rounds_as_float64_does():
+    (case,) = (case for case in CASES if case["id"] == "mar-256-in-12")
+    counts = schedreg.build("mar", steps=12).columns["unmask_counts"]
+    assert counts.tolist() == case["expected"]["counts"]
+
+
 def test_the_presets_of_antithetic_trainers_are_stratified():
     draws = {name: schedreg.build(name).config.get("draw") for name in PRESETS}
     assert len(draws) == 10
