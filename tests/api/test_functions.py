@@ -1,6 +1,8 @@
 """A plain function as a whole plugin."""
 
+import json
 import pickle
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -10,6 +12,7 @@ from pydantic import Field
 import schedreg
 from schedreg import ConfigError, PluginError, Registry
 from schedreg.testing import check_plugin
+from tests.support import python
 
 REGISTRY = Registry()
 
@@ -70,6 +73,80 @@ def test_the_result_is_a_config_class_like_any_other():
 def test_a_function_that_cannot_be_a_plugin_says_why(function, kind, message):
     with pytest.raises(PluginError, match=message):
         Registry().register(function, kind=kind)
+
+
+def ladder(steps, top=80, repeats=1) -> "NotImported":  # noqa: F821
+    return np.linspace(top, 1, steps) / len(range(repeats))
+
+
+def capped(steps, cap: "Annotated[float, Field(gt=0)]" = None):  # noqa: RUF013
+    return np.linspace(cap or 8, 1, steps)
+
+
+class Ladder:
+    def __call__(self, steps: int, top: "Annotated[float, Field(gt=1)]" = 5):
+        return np.linspace(top, 1, steps)
+
+
+def registered(function):
+    return Registry().register(function, kind="sigma", name="lab.f")
+
+
+@pytest.mark.parametrize(("given", "top"), [(14.6, 14.6), ("14.6", 14.6), (9, 9), (9.0, 9)])
+def test_a_whole_default_takes_any_number_and_stays_whole(given, top):
+    schedule = schedreg.build(registered(ladder)(steps=2, top=given, repeats=2.0))
+    assert schedule == [top / 2, 0.5, 0]
+    assert json.dumps([schedule.config["top"], schedule.config["repeats"]]) == f"[{top}, 2]"
+
+
+@pytest.mark.parametrize("top", [True, "high", float("nan")])
+def test_a_whole_default_takes_nothing_else(top):
+    registry = Registry()
+    registry.register(ladder, kind="sigma")
+    with pytest.raises(ConfigError, match="^top: ") as raised:
+        registry.build(type="ladder", steps=2, top=top)
+    assert len(raised.value.problems) == 1
+
+
+def test_a_default_of_none_is_optional():
+    cls = registered(capped)
+    assert [schedreg.build(cls(steps=2, **each))[0] for each in ({}, {"cap": 3})] == [8, 3]
+    with pytest.raises(ValueError, match="cap"):
+        cls(steps=2, cap=-1)
+
+
+@pytest.mark.parametrize("function", [partial(ladder, top=5), Ladder(), Ladder().__call__])
+def test_any_callable_serves_and_pickles(function):
+    config = registered(function)(steps=3)
+    for each in (config, pickle.loads(pickle.dumps(config))):
+        assert schedreg.build(each) == [5, 3, 1, 0]
+
+
+@pytest.mark.parametrize("annotation", [np.ndarray, "the ratio", "Ratio", "np.nothing"])
+def test_an_unusable_annotation_is_named(annotation):
+    def function(steps, x):
+        return [sum(x)]
+
+    function.__annotations__["x"] = annotation
+    with pytest.raises(PluginError, match=r"annotation on x .*`x: list\[float\]`"):
+        registered(function)
+    function.__annotations__["x"] = list[float]
+    assert schedreg.build(registered(function)(steps=1, x=[1, 2])) == [3, 0]
+
+
+def test_calling_a_decorated_function_points_to_build():
+    with pytest.raises(ConfigError, match=r'use build\("lab.halving", ...\)'):
+        halving(3)
+    assert REGISTRY.build("lab.halving", steps=1) == [80, 0]
+
+
+def test_the_config_of_a_function_that_keeps_its_name_pickles():
+    config = registered(ladder)(steps=2, top=3.5)
+    assert pickle.loads(pickle.dumps(config)) == config
+    code = (
+        f"import pickle, schedreg; print(schedreg.build(pickle.loads({pickle.dumps(config)}))[0])"
+    )
+    assert python("-c", code).out == "3.5\n"
 
 
 def test_types_maps_names_to_classes():
