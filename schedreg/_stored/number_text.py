@@ -30,7 +30,7 @@ _DERIVED_HEADINGS = ("name", "index", "value", "sigma", "alpha_cumprod", "log_sn
 _SPREADSHEET_PRECISION = 1e-4  # relative; a spreadsheet saves only the digits that it shows
 
 _CONFIG_START = re.compile(rb"(?:#.*\n)*[a-z_]+:(?! \[)")  # the usual case, told at a glance
-_CSV_START = re.compile(r'\s*"?name"?([,;\t])"?index"?\1"?value\b')
+_CSV_START = re.compile(r'\s*"?name[" ]*([,;\t])[" ]*index[" ]*\1[" ]*value\b', re.I)
 _LIST_START = re.compile(r"[\[(]?\s*[-+]?\.?[0-9]")
 _NAMED_LINE = re.compile(r"(.+): \[([-+.,0-9eE ]*)\]")
 _COMMENT = re.compile(r"(?<!#)#(?:#*[ \t].*|$)", re.M)  # not a spreadsheet's #N/A or ####
@@ -123,16 +123,19 @@ def _parse(listed: str, source: str, first_line: int) -> Array:
 
 
 def _read_csv(text: str, delimiter: str, source: str) -> dict[str, NumberList]:
-    rows = (row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if any(row))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
+    rows = (row for row in reader if any(map(str.strip, row)))
     tables: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     try:
-        headings = next(rows)
+        headings = [heading.strip().lower() for heading in next(rows)]
         for row in rows:
             if len(row) != len(headings):
                 raise ValueError(f"a row has {len(row)} cells under {len(headings)} headings")
             table = tables[_FORMULA_GUARD.sub("", row[0])]
             for heading, cell in zip(headings, row, strict=True):
-                table[heading].append(cell)
+                table[heading].append(cell.strip())
+            if (due := len(table["index"]) - 1) != int(row[1]):  # lost, sorted or renamed rows
+                raise ValueError(f"line {reader.line_num} has the index {row[1]}, not {due}")
         if not tables:
             raise ValueError("it is empty but for its headings")
         return {name: _read_table(table) for name, table in tables.items()}

@@ -59,6 +59,8 @@ def test_whole_numbers_that_are_plainly_several(write, content):
         (CSV.replace("fast,1,1.0,", "fast,1,1.5,"), "`value` and `sigma` disagree"),
         (CSV.replace("fast,1,1.0,", "fast,1,,"), "cannot be read"),
         (CSV.replace("700.0", ""), "cannot be read"),
+        (CSV.replace("fast,0", "Fast,0"), "line 3 has the index 1, not 0"),
+        (CSV.replace("fast,1,1.0,1.0,0.5,0.0,350.5,,0.5,-1.0\n", ""), "the index 2, not 1"),
         (CSV[:-4], "8 cells under 10 headings"),
     ],
 )
@@ -93,6 +95,8 @@ def test_a_config_is_never_named_lines(write, content, name):
         CSV,
         "\ufeff" + CSV.replace("\n", "\r\n") + ",,,,,,,,,\r\n",
         CSV.replace(",", ";"),
+        CSV.replace(",", ", ") + "  \n",
+        CSV.replace(HEADINGS, HEADINGS.upper()),
         "\n".join('"' + line.replace(",", '","') + '"' for line in CSV.splitlines()),
     ],
 )
@@ -138,6 +142,12 @@ def test_numbers_that_are_usually_something_else_need_a_kind(numbers, kind, doub
     with pytest.raises(ConfigError, match=f"give kind={kind}. If they are {doubt}"):
         build(numbers)
     assert build(numbers, kind=kind).tolist()[:4] == numbers
+
+
+def test_the_hints_for_those_numbers_work():
+    assert build([1 - time for time in (0.25, 0.5, 0.75, 1)], kind="flow") == [0.75, 0.5, 0.25, 0]
+    timed = build("explicit_sigmas", at_timesteps=[999, 749], model="sd15:train")
+    assert timed.timesteps.tolist() == [999, 749]
 
 
 @pytest.mark.parametrize("source", ["ddpm", "cogvideox:train", "dit:respaced", "sdxl:sample"])
