@@ -7,6 +7,7 @@ import textwrap
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TextIO, TypeVar
 
 from schedreg.errors import PluginError, SchedregError
@@ -16,7 +17,7 @@ Item = TypeVar("Item")
 FINE, FOUND, BAD_INPUT = 0, 1, 2
 
 _QUIET_SECONDS = 0.3
-_CLEAR_LINE = "\r\x1b[K"
+_NARROWEST_COLUMN, _WIDEST_PARAGRAPH = 20, 100
 
 
 @contextmanager
@@ -49,24 +50,14 @@ def report(error: SchedregError) -> int:
 
 def progress(items: Collection[Item], activity: str) -> Iterator[Item]:
     """Yield `items`, counting them on a terminal once that has taken a noticeable time."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    due, has_drawn = time.monotonic() + _QUIET_SECONDS, False
-    try:
-        for done, item in enumerate(items):
-            if time.monotonic() > due:
-                print(
-                    f"{_CLEAR_LINE}{activity} {done}/{len(items)}",
-                    end="",
-                    file=sys.stderr,
-                    flush=True,
-                )
-                due, has_drawn = time.monotonic() + 0.1, True
-            yield item
-    finally:
-        if has_drawn:
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+    due, rest = time.monotonic() + _QUIET_SECONDS, iter(items)
+    for done, item in enumerate(rest):
+        if time.monotonic() > due and sys.stderr.isatty():
+            from tqdm import tqdm  # a quick run does not pay for the import
+
+            yield from tqdm(chain([item], rest), activity, len(items), initial=done, leave=False)
+            return
+        yield item
 
 
 def width() -> int:
@@ -79,15 +70,14 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
     lines = []
     for *cells, last in rows:
         start = "".join(cell.ljust(size + 2) for cell, size in zip(cells, widths, strict=True))
-        room = max(width() - len(start), 20) if sys.stdout.isatty() else sys.maxsize
+        room = max(width() - len(start), _NARROWEST_COLUMN) if sys.stdout.isatty() else sys.maxsize
         lines.append((start + f"\n{' ' * len(start)}".join(textwrap.wrap(last, room))).rstrip())
     return "\n".join(lines)
 
 
 def paragraph(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, min(width(), 100) - 1, initial_indent=indent, subsequent_indent=indent
-    )
+    room = min(width(), _WIDEST_PARAGRAPH) - 1
+    return textwrap.fill(text, room, initial_indent=indent, subsequent_indent=indent)
 
 
 def count(number: int, noun: str) -> str:

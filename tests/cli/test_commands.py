@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -219,7 +220,15 @@ def test_progress_shows_on_a_terminal_only(cli, monkeypatch):
     monkeypatch.setattr(terminal, "_QUIET_SECONDS", -1)
     assert cli("check", SD15).err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "building 0/3" in cli("check", SD15).err
+    status, _, err = cli("check", SD15)
+    assert (status, "building" in err, "0/3" in err) == (0, True, True)
+
+
+def test_progress_starts_late_and_loses_no_item(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=iter([0, 0, 0, 9]).__next__))
+    assert "".join(terminal.progress("abcd", "working")) == "abcd"
+    assert "2/4" in capsys.readouterr().err
 
 
 KARRAS = "{type: karras, steps: 3}"
