@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,6 +28,7 @@ _VIEW_LABELS = {"sigmas": "sigma", "alphas_cumprod": "alpha-bar", "log_snr": "lo
 _MOST_POINTS = 2000
 _MOST_MARKERS = 50
 _MOST_LABELS = 10
+_LONGEST_LABEL = 50
 
 
 class Curve(NamedTuple):
@@ -97,7 +100,7 @@ def _curve(label: str, x: Array, y: Array, is_log: bool, suffix: str = "") -> Cu
     shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y) & ((y > 0) | (not is_log)))
     if len(shown) > _MOST_POINTS:
         shown = shown[(ramp(_MOST_POINTS) * (len(shown) - 1)).astype(np.intp)]
-    return Curve(shorten(printable(label), 50) + suffix, x[shown], y[shown])
+    return Curve(shorten(printable(label), _LONGEST_LABEL) + suffix, x[shown], y[shown])
 
 
 def _shares_below(noise: Schedule) -> Array:
@@ -125,9 +128,8 @@ def _training_curves(label: str, noise: Schedule) -> list[Curve]:
 
 def draw(chart: Chart, ax: Axes) -> None:
     count, lines = len(chart.curves), []
-    shades = (
-        import_matplotlib("cm").viridis(ramp(count)) if count > _MOST_LABELS else [None] * count
-    )
+    is_crowded = count > _MOST_LABELS
+    shades = import_matplotlib("cm").viridis(ramp(count)) if is_crowded else [None] * count
     for curve, shade in zip(chart.curves, shades, strict=True):
         marker = "." if len(curve.x) <= _MOST_MARKERS and shade is None else None
         lines += ax.plot(curve.x, curve.y, marker=marker, color=shade, label=curve.label)
@@ -137,7 +139,7 @@ def draw(chart: Chart, ax: Axes) -> None:
         ax.locator_params(axis="x", integer=True)
     earlier = [line for line in ax.lines[:-count] if not str(line.get_label()).startswith("_")]
     named = [*earlier, *(lines[at] for at in chart.labelled())]
-    title = f"{_MOST_LABELS} of {count}" if count > _MOST_LABELS else None
+    title = f"{_MOST_LABELS} of {count}" if is_crowded else None
     # Names are set afterwards, since a legend hides `_name` and typesets `$name$`.
     legend = ax.legend(named, ["name"] * len(named), title=title, fontsize="small")
     for text, line in zip(legend.get_texts(), named, strict=True):
@@ -172,11 +174,9 @@ def draw_text(chart: Chart, width: int, color: bool) -> str:
     return text
 
 
-def import_matplotlib(module: str) -> Any:
-    from importlib import import_module
-
+def import_matplotlib(module: str) -> ModuleType:
     try:
         return import_module(f"matplotlib.{module}")
     except ImportError as error:
-        mend = "install schedreg's `plot` extra, or `pip install matplotlib`"
-        raise SchedregError(f"image plots need Matplotlib; {mend}") from error
+        hint = "install schedreg's `plot` extra, or `pip install matplotlib`"
+        raise SchedregError(f"image plots need Matplotlib; {hint}") from error

@@ -95,7 +95,7 @@ def build(data: Data) -> Schedule:
     return evaluate(parse(ScheduleConfig, data, DEFAULT_SCOPE))
 
 
-def curve(name: str, steps: int, low: float | None, high: float | None, **rest: Any) -> Data:
+def curve(name: str, steps: int, low: float | None, high: float | None, **rest: object) -> Data:
     """The config of a curve between two bounds, of which a model supplies any that is None."""
     if steps == 1:  # every curve is then its upper bound alone, but karras refuses
         name = "exponential"

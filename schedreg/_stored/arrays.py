@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -34,7 +34,7 @@ COLUMN_MARK = "column"
 
 _UNMARKED_COMPANIONS = ("timesteps", "weights", "probabilities", "record")
 _USUAL_FIRST_BETA, _USUAL_MEDIAN_BETA = 0.001, 0.1  # at the most
-_LOWEST_TOP_TIMESTEP = 100
+_LOWEST_TOP_TIMESTEP, _LOWEST_LAST_TIME = 100, 0.5
 
 
 class Numbers(NamedTuple):
@@ -79,11 +79,9 @@ class Numbers(NamedTuple):
 
     def _fits(self, kind: ScheduleKind) -> bool:
         levels = kind.levels_of(self.values) if self.values[-1] == 0 else self.values
-        if len(levels) < kind.fewest_steps or (
-            TIMESTEPS in self.columns and not kind.has_timesteps
-        ):
+        if TIMESTEPS in self.columns and not kind.has_timesteps:
             return False
-        return kind.obeys_rule(kind.close(levels))
+        return len(levels) >= kind.fewest_steps and kind.obeys_rule(kind.close(levels))
 
     def _doubt(self, kind: ScheduleKind) -> str | None:
         """What else bare numbers that obey only this kind's rule are often meant as."""
@@ -91,7 +89,8 @@ class Numbers(NamedTuple):
         if not self.is_bare:
             return None
         is_large = values[0] > _USUAL_FIRST_BETA and values[len(values) // 2] > _USUAL_MEDIAN_BETA
-        if kind.is_model and is_large and values[-1] > 0.5 and (np.diff(values) > 0).all():
+        rises_high = values[-1] > _LOWEST_LAST_TIME and (np.diff(values) > 0).all()
+        if kind.is_model and is_large and rises_high:
             return ". If they are flow times that rise to the data, list 1 minus each from 1 down"
         is_whole = bool((values == values.round()).all())
         if kind.has_timesteps and is_whole and values[0] >= _LOWEST_TOP_TIMESTEP:
@@ -116,7 +115,7 @@ def read_kind(kind: object) -> Kind | None:
     return KINDS[canonical(kind)].name
 
 
-def as_numbers(data: Any, source: str) -> Numbers:
+def as_numbers(data: object, source: str) -> Numbers:
     """From a list, or an array or tensor of any float type on any device."""
     array = as_floats(data, source)
     has_booleans = isinstance(data, list | tuple) and bool in set(map(type, data))
@@ -152,7 +151,7 @@ def read_arrays(
     return found
 
 
-def _read_npy(stream: Any, source: str) -> Any:
+def _read_npy(stream: IO[bytes], source: str) -> Column:
     try:
         return np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # a damaged header or archive fails in many ways

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from schedreg.errors import ConfigError, nearest
 
 MAX_READ = 256 * 2**20
+_CHUNK = 2**16
 
 Identity = tuple[int, int]
 """A file's device and number, which are the same under every name and link."""
@@ -56,15 +57,12 @@ def is_input(path: str) -> bool:
 
 
 def read_file(path: str | Path, *, as_input: bool = True) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as stream:
-            return read_stream(stream, str(path), as_input=as_input)
-    except FileNotFoundError:
-        with os_errors("read", path):
+    with os_errors("read", path):
+        try:
+            with open(path, "rb", buffering=0) as stream:
+                return read_stream(stream, str(path), as_input=as_input)
+        except FileNotFoundError:
             raise ConfigError.at(str(path), _why_missing(Path(path))) from None
-    except (OSError, ValueError):
-        with os_errors("read", path):
-            raise
 
 
 def read_stream(stream: BinaryIO, source: str, *, as_input: bool = True) -> bytes:
@@ -73,9 +71,10 @@ def read_stream(stream: BinaryIO, source: str, *, as_input: bool = True) -> byte
         with suppress(OSError):  # a stream in memory has no file
             inputs.add(identity(stream.fileno()) or (0, 0))
     chunks, size = [], 0
-    while chunk := stream.read(2**16):
+    while chunk := stream.read(_CHUNK):
         chunks.append(chunk)
-        if (size := size + len(chunk)) > MAX_READ:
+        size += len(chunk)
+        if size > MAX_READ:
             message = f"larger than the limit of {MAX_READ >> 20} MB for any file"
             raise ConfigError.at(source, message)
     return b"".join(chunks)
@@ -91,8 +90,8 @@ def _why_missing(path: Path) -> str:
         return f"is a link to {path.readlink()}, which does not exist; repair or delete the link"
     neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
     match = nearest(path.name, neighbours, cutoff=0.8)
-    mend = f"did you mean {path.with_name(match)}?" if match else "check the path"
-    return f"no such file; {mend}"
+    hint = f"did you mean {path.with_name(match)}?" if match else "check the path"
+    return f"no such file; {hint}"
 
 
 def replace_file(path: str, chunks: Iterable[bytes]) -> None:

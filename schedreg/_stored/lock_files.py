@@ -15,6 +15,7 @@ from schedreg.errors import ConfigError
 
 _CONFIG_ENDINGS = (".yaml", ".yml", ".json")
 _FIRST_FIELD = b'{"lock_version":'
+_SHORTEST_LOCK = 100  # bytes; a shorter file may be one that was cut off
 
 
 class Header(NamedTuple):
@@ -75,24 +76,24 @@ def _require_owner(config: Path, header: Header, key: str | None) -> None:
             raise ConfigError(f"{path} is the lock of {owner}; rename it or {config}")
     if key not in (None, header.key):
         part = f"--key {header.key}" if header.key else "the whole file"
-        mend = "a file has one lock, so drop --key or delete the lock"
-        raise ConfigError(f"{path} was made for {part}; {mend}")
+        hint = "a file has one lock, so drop --key or delete the lock"
+        raise ConfigError(f"{path} was made for {part}; {hint}")
 
 
 def _unless_our_lock(path: str, content: bytes) -> str | None:
     if header := _header(content):
         return why_too_new(header.version)
-    if len(content) < 100 and _FIRST_FIELD.startswith(b"".join(content.split())):  # cut that short
+    if len(content) < _SHORTEST_LOCK and _FIRST_FIELD.startswith(b"".join(content.split())):
         return None
     return "is not one of schedreg's locks; rename it, or the config"
 
 
 def _header(text: bytes) -> Header | None:
     versions = re.findall(rb'"lock_version"\s*:\s*([0-9]{1,9})', text)
-    ending, key = (_text_field(text, name) for name in (b"ending", b"key"))
-    is_cut_short = len(text) < 100 and not text.rstrip().endswith(b"}")
     if not versions:
         return None
+    ending, key = _text_field(text, b"ending"), _text_field(text, b"key")
+    is_cut_short = len(text) < _SHORTEST_LOCK and not text.rstrip().endswith(b"}")
     version = max(map(int, versions))
     is_ours = ending is not None or is_cut_short or version > LOCK_VERSION
     return Header(version, ending, key) if is_ours else None

@@ -114,9 +114,8 @@ class Document:
             merged = self._merged(node, own.pop("<<").value, path) if "<<" in own else {}
             # A local key overrides a merged one however either is spelt.
             local = {canonical(key) for key in own} if merged else ()
-            self._members[node] = {
-                k: m for k, m in merged.items() if canonical(k) not in local
-            } | own
+            kept = {key: member for key, member in merged.items() if canonical(key) not in local}
+            self._members[node] = kept | own
         return self._members[node]
 
     def locate(self, problem: Problem) -> Problem:

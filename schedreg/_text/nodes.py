@@ -98,9 +98,8 @@ def _compose(parser: Any, source: str) -> tuple[list[Node], int]:
     for event in iter(parser.get_event, None):
         kind, problem = type(event), None
         if kind is yaml.ScalarEvent or isinstance(event, yaml.CollectionStartEvent):
-            siblings.append(
-                node := Node(event, event.value if kind is yaml.ScalarEvent else None, [])
-            )
+            node = Node(event, event.value if kind is yaml.ScalarEvent else None, [])
+            siblings.append(node)
             if event.anchor:
                 anchors[event.anchor] = node
             if kind is not yaml.ScalarEvent:
@@ -117,7 +116,8 @@ def _compose(parser: Any, source: str) -> tuple[list[Node], int]:
             problem = f"no anchor &{event.anchor} comes before this alias"
         elif kind is yaml.DocumentStartEvent and documents:
             problem = "a second document starts here; keep one document per file, and delete `---`"
-        if (count := count + 1) > MAX_VALUES:
+        count += 1
+        if count > MAX_VALUES:
             problem = f"more than the limit of {MAX_VALUES:,} keys and values"
         if problem:
             raise ConfigError.at(_place(source, event.start_mark), problem)
@@ -128,17 +128,15 @@ def _as_yaml_escape(surrogates: re.Match[bytes]) -> bytes:
     return b"\\U%08x" % ord(json.loads(b'"%b"' % surrogates[0]))
 
 
-def _syntax_message(error: Any, content: bytes) -> str:
-    if "nesting depth" in error.problem:  # libyaml looks ahead, so it can get there first
+def _syntax_message(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, so it can get there first
         return TOO_DEEP
     message = f"not valid YAML: {error.problem}"
     if error.context_mark:
         message += f", {error.context} on line {error.context_mark.line + 1}"
     # The cause is often invisible, and on the line before the one that the parser stops at.
-    last = error.problem_mark.line
-    lines = (
-        content.decode(errors="replace").lstrip("\ufeff").splitlines()[max(last - 1, 0) : last + 1]
-    )
+    last = error.problem_mark.line if error.problem_mark else 0
+    lines = content.decode("utf-8-sig", "replace").splitlines()[max(last - 1, 0) : last + 1]
     hints = [invisible_character(line) for line in lines]
     hints += [hint for start, hint in _HINTS.items() for line in lines if re.match(start, line)]
     return "; ".join([message, *filter(None, hints)][:2])
