@@ -134,7 +134,7 @@ def _read_csv(text: str, delimiter: str, source: str) -> dict[str, NumberList]:
             table = tables[_FORMULA_GUARD.sub("", row[0])]
             for heading, cell in zip(headings, row, strict=True):
                 table[heading].append(cell.strip())
-            if (due := len(table["index"]) - 1) != int(row[1]):  # lost, sorted or renamed rows
+            if (due := len(table["index"]) - 1) != float(row[1]):  # lost, sorted or renamed rows
                 raise ValueError(f"line {reader.line_num} has the index {row[1]}, not {due}")
         if not tables:
             raise ValueError("it is empty but for its headings")

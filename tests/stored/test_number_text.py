@@ -97,6 +97,7 @@ def test_a_config_is_never_named_lines(write, content, name):
         CSV.replace(",", ";"),
         CSV.replace(",", ", ") + "  \n",
         CSV.replace(HEADINGS, HEADINGS.upper()),
+        CSV.replace("fast,1,", "fast,1.0,"),
         "\n".join('"' + line.replace(",", '","') + '"' for line in CSV.splitlines()),
     ],
 )
