@@ -25,8 +25,8 @@ def min_snr():
     return ours, theirs
 
 
-def levels_and_weights(preset):
-    noise = schedreg.build(preset)
+def levels_and_weights(source):
+    noise = schedreg.build(source)
 
     def ours(x):
         batch = noise.draw(len(x), like=x)
@@ -57,9 +57,18 @@ def edm():
     return levels_and_weights("train-edm"), theirs
 
 
+def mixture():
+    """Here the peer is our own plain draw."""
+    parts = [{"type": "train_log_normal", "mu": mu} for mu in (-1.2, 1)]
+    loss = {"target": "sample", "weighting": {"type": "mse", "space": "edm"}}
+    mixed = {"type": "train_mixture", "parts": parts, "shares": [3, 1], **loss}
+    return levels_and_weights(mixed), levels_and_weights("train-edm")
+
+
 def main():
     heading("peer", *(f"batch of {size:,}" for size in BATCH_SIZES))
     peers = {"diffusers' Min-SNR": min_snr, "diffusers' SD3 script": sd3, "EDM's two lines": edm}
+    peers["a plain draw, for a mixture of two"] = mixture
     for name, make in peers.items():
         cells, pair = [], make()
         for size in BATCH_SIZES:

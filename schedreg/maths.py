@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ _LOG_ALPHA_BAR_FLOOR = -24 * np.log(2)
 _SHORT = 4096
 
 
-class Curve(NamedTuple):
+@dataclass(frozen=True)
+class SlopedQuantile:
     """A quantile function that knows its slope, which rounding can hide from a difference."""
 
     at: Callable[[Array], Array]

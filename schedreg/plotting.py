@@ -105,7 +105,7 @@ def _curve(label: str, x: Array, y: Array, is_log: bool, suffix: str = "") -> Cu
 
 def _shares_below(noise: Schedule) -> Array:
     """The share of a training schedule's draws that are cleaner than each of its values."""
-    from schedreg.training.plans import RECORDED_U
+    from schedreg.training.draws import RECORDED_U
 
     shares = noise.columns.get("probabilities")
     return RECORDED_U if shares is None else shares.cumsum() - shares / 2

@@ -160,11 +160,10 @@ class Schedule(Sequence[float]):
             warn(self._caveat)
         return self._columns[TIMESTEPS]
 
-    def coefficients(self) -> dict[str, Array]:
-        """For betas: the tables that DDPM code precomputes, under guided-diffusion's names."""
+    def coefficients(self, *, like: object = None) -> dict[str, Any]:
+        """For betas: the tables of DDPM code. With `like`, a tensor, they are on its device."""
         self._require_betas("coefficients()")
-        tables = beta_tables.coefficients(self._values)
-        return {name: _read_only(table) for name, table in tables.items()}
+        return beta_tables.coefficients(self._values, like)
 
     @property
     def timestep_map(self) -> NDArray[np.int64]:
@@ -178,15 +177,15 @@ class Schedule(Sequence[float]):
             raise ConfigError(f"a transform changes the number of betas, and keeps no map; {hint}")
         return _read_only(self._kind.implied_columns(self.steps)[TIMESTEP_MAP])
 
-    def sigma_at(self, t: ArrayLike) -> Any:
-        """For betas: the sigma at a fractional timestep, or at each of an array of them."""
+    def sigma_at(self, t: ArrayLike, *, clamp: bool = False) -> Any:
+        """For betas: the sigma at each fractional timestep. A tensor gives a tensor."""
         self._require_betas("sigma_at()")
-        return beta_tables.sigma_at(self.sigmas, t)
+        return beta_tables.sigma_at(self.sigmas, t, clamp)
 
-    def timestep_at(self, sigma: ArrayLike) -> Any:
+    def timestep_at(self, sigma: ArrayLike, *, clamp: bool = False) -> Any:
         """The inverse of `sigma_at`. Between entries, both are linear in ln sigma."""
         self._require_betas("timestep_at()")
-        return beta_tables.timestep_at(self.sigmas, sigma)
+        return beta_tables.timestep_at(self.sigmas, sigma, clamp)
 
     def stepper(self) -> Stepper:
         """A new function `step(i, x, slope)` that gives the next x, for one pass over one batch.

@@ -32,7 +32,7 @@ _TARGETS = get_args(Space)
 
 
 class PluginCheckError(PluginError, AssertionError):
-    """A failed check. The message says what to mend."""
+    """A failed check. The message says what to fix."""
 
 
 def check_plugin(
@@ -81,8 +81,8 @@ def _check_example(
             if config is example and "steps" in example:
                 break
         except PluginError as error:
-            mend = "fix the formula, or refuse such parameters with Field bounds or a validator"
-            raise _failure(cls, config, f"{error}\nTo pass, {mend}") from error
+            hint = "fix the formula, or refuse such parameters with Field bounds or a validator"
+            raise _failure(cls, config, f"{error}\nTo pass, {hint}") from error
     if not built:
         raise _failure(cls, example, f"it does not build; pass working `examples`.\n{refusal}")
     for config, schedule in built:
@@ -97,19 +97,19 @@ def _check_reproduction(
         unrounded = config if schedule.kind == "training" else config | {"decimals": None}
         _same(registry.build(unrounded), registry.build(unrounded))
     if schedule.kind == "training":
-        mend = "compute each level or weight from its own input alone, and leave that unchanged"
-        with _check(cls, config, f"a draw depends on the rest of its batch; {mend}"):
+        hint = "compute each level or weight from its own input alone, and leave that unchanged"
+        with _check(cls, config, f"a draw depends on the rest of its batch; {hint}"):
             _check_draws(schedule)
-    mend = "hold only plain data in fields, and let validators accept their own output unchanged"
-    with _check(cls, config, f"its `config` does not build it again through JSON; {mend}"):
+    hint = "hold only plain data in fields, and let validators accept their own output unchanged"
+    with _check(cls, config, f"its `config` does not build it again through JSON; {hint}"):
         again = registry.loads(json.dumps(schedule.config))["schedule"]
         _same(again, schedule)
         _require(again.config == schedule.config, "the configs differ")
     typed = parse(ScheduleConfig, config, registry._scope)
     with _check(cls, config, "it is not hashable; use tuples for lists, and leave it frozen"):
         hash(typed)
-    mend = "define the class at the top level of a module, with plain data in its fields"
-    with _check(cls, config, f"it does not survive pickling; {mend}"):
+    hint = "define the class at the top level of a module, with plain data in its fields"
+    with _check(cls, config, f"it does not survive pickling; {hint}"):
         _same(registry.build(pickle.loads(pickle.dumps(typed))), schedule)
 
 
@@ -131,8 +131,8 @@ def _check_validation(
     mistakes: list[tuple[str, Any]] = [("misspelt_key", 1)]
     mistakes += [(key, value) for key in numeric for value in (math.nan, math.inf, True, "text")]
     for key, value in mistakes:
-        mend = "type each parameter as int or float, and keep the inherited model_config"
-        with _check(cls, config, f"`{key}: {value}` must be a ConfigError; {mend}"):
+        hint = "type each parameter as int or float, and keep the inherited model_config"
+        with _check(cls, config, f"`{key}: {value}` must be a ConfigError; {hint}"):
             try:
                 registry.build(with_value(config, split_key(prefix + key), value))
             except ConfigError:

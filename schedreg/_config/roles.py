@@ -169,6 +169,10 @@ class WeightingConfig(_ChosenByType):
     def weight(self, snr: Array, target: Target) -> Array | float:
         """W(r): the weight on the squared error of the clean sample, at each SNR r."""
 
+    def table_scale(self, snr: Array) -> float:
+        """A factor on every weight, for a `table` whose entries have these SNRs."""
+        return 1.0
+
 
 ROLES = (
     Role("schedule", ScheduleConfig, "schedreg_schedules", "schedules", ("TYPE", "KIND")),

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from schedreg._kinds.kind import ScheduleKind, Tolerance
-from schedreg._numbers.columns import Column, Traits
+from schedreg._numbers.columns import TIMESTEPS, Column, Traits
 from schedreg.maths import Array, to_sigmas
 
 _DETAIL_PLACES = 12
@@ -24,6 +24,8 @@ class TrainingKind(ScheduleKind):
     # A weight may rest on a numerical slope or on 1 - level, and a probability is a difference.
     tolerances: ClassVar[Mapping[str, Tolerance]] = {
         "values": Tolerance(1e-10),
+        "parts": Tolerance(1e-10),
+        "timesteps": Tolerance(1e-10, 2e-6),
         "weights": Tolerance(1e-6),
         "probabilities": Tolerance(1e-9, 1e-13),
     }
@@ -36,6 +38,13 @@ class TrainingKind(ScheduleKind):
 
     def unit(self, traits: Traits) -> str:
         return "flow" if traits["levels"] == "flow" else "sigma"
+
+    def agrees(
+        self, stored: Mapping[str, Column], exact: Mapping[str, Column], places: int | None
+    ) -> bool:
+        """0.2.0 did not store a table's timesteps."""
+        known = {name: rows for name, rows in exact.items() if name != TIMESTEPS or name in stored}
+        return super().agrees(stored, known, places)
 
     def from_config(
         self, config: Mapping[str, Any], steps: int

@@ -1,19 +1,27 @@
 """What training code reads from a schedule of betas."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from schedreg._numbers.floats import as_floats, quietly
-from schedreg.errors import ConfigError
-from schedreg.maths import Array, log_alpha_bar, log_interpolate, timesteps_of
-
-_FLOAT32_SLACK = 1e-6  # an end of the table still counts as inside after rounding or a cast
+from schedreg._numbers.floats import as_floats, quietly, require_within
+from schedreg._numbers.forms import form_like, is_tensor
+from schedreg.maths import Array, indices, log_alpha_bar, log_interpolate, timesteps_of
 
 
 @quietly
-def coefficients(betas: Array) -> dict[str, Array]:
+def coefficients(betas: Array, like: object) -> dict[str, Any]:
+    form, tables = form_like(like), _coefficients(betas)
+    if like is not None:
+        return {name: form.give(table.astype(form.dtype)) for name, table in tables.items()}
+    for table in tables.values():
+        table.setflags(write=False)
+    return tables
+
+
+def _coefficients(betas: Array) -> dict[str, Array]:
     log_signal = log_alpha_bar(betas)
     signal, noise = np.exp(log_signal), -np.expm1(log_signal)
     signal_before, noise_before = np.append(1.0, signal[:-1]), np.append(0.0, noise[:-1])
@@ -37,20 +45,40 @@ def coefficients(betas: Array) -> dict[str, Array]:
     }
 
 
-def sigma_at(table: Array, t: ArrayLike) -> Any:
-    return log_interpolate(table, _within(t, 0, len(table) - 1, "timestep"))[()]
+def sigma_at(sigmas: Array, t: ArrayLike, clamp: bool) -> Any:
+    timesteps = _within(t, np.array([0.0, len(sigmas) - 1]), "timestep", clamp)
+    if is_tensor(t):
+        return _like(t, _interpolate(timesteps, indices(len(sigmas)), np.log(sigmas)).exp())
+    return log_interpolate(sigmas, timesteps)[()]
 
 
-def timestep_at(table: Array, sigma: ArrayLike) -> Any:
-    sigmas = _within(sigma, table.item(0), table.item(-1), "sigma", _FLOAT32_SLACK)
-    return timesteps_of(sigmas, table)[()]
+def timestep_at(sigmas: Array, sigma: ArrayLike, clamp: bool) -> Any:
+    levels = _within(sigma, sigmas, "sigma", clamp)
+    if is_tensor(sigma):
+        return _like(sigma, _interpolate(levels.log(), np.log(sigmas), indices(len(sigmas))))
+    return timesteps_of(levels, sigmas)[()]
 
 
-def _within(given: ArrayLike, low: float, high: float, noun: str, slack: float = 0) -> Array:
-    numbers = as_floats(given, f"each {noun}")
-    outside = numbers[~((numbers >= low * (1 - slack)) & (numbers <= high * (1 + slack)))]
-    if outside.size:
-        raise ConfigError(
-            f"the {noun} {outside[0]:.9g} is outside the table, {low:.9g} to {high:.9g}"
-        )
-    return numbers
+def _within(given: Any, table: Array, noun: str, clamp: bool) -> Any:
+    """In float64. A tensor keeps its gradient, and with `clamp` no device is waited for."""
+    low, high = table.item(0), table.item(-1)
+    if not (clamp and is_tensor(given) and not given.is_cpu):
+        numbers = as_floats(given, f"each {noun}")
+        clamped = np.asarray(numbers.clip(low, high))
+        hint = "" if clamp else "clamp=True moves it to the nearer end"
+        require_within(clamped if clamp else numbers, table, noun, hint)
+    if is_tensor(given):
+        return (given.cpu() if given.is_mps else given).double().clamp(low, high)
+    return clamped
+
+
+def _interpolate(x: Any, known_x: Array, known_y: Array) -> Any:
+    """np.interp, which torch lacks."""
+    xs, ys = form_like(x).give(np.stack([known_x, known_y]))
+    above = sys.modules["torch"].searchsorted(xs, x.detach().contiguous()).clamp(1, len(xs) - 1)
+    left, right = xs.take(above - 1), xs.take(above)
+    return ys.take(above - 1).lerp(ys.take(above), (x - left) / (right - left))
+
+
+def _like(given: Any, result: Any) -> Any:
+    return (result if given.dtype == result.dtype else result.float()).to(given.device)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from schedreg.maths import Array, Curve, logistic, to_flow, to_sigmas
+from schedreg.maths import Array, SlopedQuantile, logistic, to_flow, to_sigmas
 
 Levels = Literal["sigma", "flow"]
 Function = Callable[[Array], Array]
@@ -38,7 +38,7 @@ class Distribution(NamedTuple):
         self, function: Function, kind: Levels | None = None, slope: Function | None = None
     ) -> "Distribution":
         """The distribution of a rising function of the level, whose `slope` may be given."""
-        quantile = self.quantile.at if isinstance(self.quantile, Curve) else self.quantile
+        quantile = self.quantile.at if isinstance(self.quantile, SlopedQuantile) else self.quantile
 
         def difference(levels: Array) -> Array:
             levels = levels.clip(SMALLEST, LARGEST)
@@ -49,7 +49,7 @@ class Distribution(NamedTuple):
             return (slope or difference)(quantile(u)) * self.slope(u)
 
         low, high = function(np.array([self.low, self.high]))
-        curve = Curve(lambda u: function(quantile(u)), chain_rule)
+        curve = SlopedQuantile(lambda u: function(quantile(u)), chain_rule)
         return Distribution(curve, kind or self.kind, low, high)
 
     def spelt(self, kind: Levels) -> "Distribution":
@@ -94,7 +94,7 @@ class Distribution(NamedTuple):
 
     def slope(self, u: Array) -> Array:
         """The quantile function's derivative."""
-        if isinstance(self.quantile, Curve):
+        if isinstance(self.quantile, SlopedQuantile):
             return self.quantile.slope(u)
         return _difference(self.quantile, u, _STEP * u * (1 - u), LEAST_U**2, 1 - LEAST_U)
 

@@ -6,11 +6,14 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from schedreg._numbers.forms import is_traced
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+_FLOAT32_SLACK = 1e-6  # an end of a table still counts as inside after rounding or a cast
 
 
 def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -28,6 +31,8 @@ def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 def as_floats(data: Any, what: str) -> Array:
     """A new float64 array from numbers, or from an array or tensor of any type on any device."""
+    if is_traced(data):
+        raise ConfigError(f"{what} cannot be traced by JAX; call this outside jit, vmap and grad")
     if hasattr(data, "detach"):
         data = data.detach().cpu().double().numpy()
     try:
@@ -37,3 +42,12 @@ def as_floats(data: Any, what: str) -> Array:
     except (TypeError, ValueError):
         pass
     raise ConfigError(f"{what} must be real numbers in a list, an array or a tensor")
+
+
+def require_within(numbers: Array, table: Array, noun: str, hint: str = "") -> None:
+    """They must lie between the ends of a rising table."""
+    low, high = table.item(0), table.item(-1)
+    is_inside = (numbers >= low * (1 - _FLOAT32_SLACK)) & (numbers <= high * (1 + _FLOAT32_SLACK))
+    if not is_inside.all():
+        fault = f"the {noun} {numbers[~is_inside][0]:.9g} is outside the table"
+        raise ConfigError(f"{fault}, {low:.9g} to {high:.9g}; {hint or f'give {noun}s within it'}")

@@ -98,7 +98,9 @@ def dump_lock(
 def _version_of(record: dict[str, Any]) -> int:
     if record.keys() - {*_StoredEntry.model_fields, *FIRST_FIELDS}:
         return FIRST_WITH_COLUMNS
-    return 1 if KINDS[record["kind"]].has_steps else 2
+    if KINDS[record["kind"]].has_steps:
+        return 1
+    return 2 if record.get("timesteps") is None else FIRST_WITH_COLUMNS
 
 
 def parse_lock(content: bytes, source: str) -> Lock:

@@ -7,12 +7,14 @@ from schedreg.training.distributions import (
     TrainCosineInterpolated,
     TrainHistogram,
     TrainLogitNormal,
+    TrainLogLogistic,
     TrainLogNormal,
     TrainLogUniform,
     TrainMode,
     TrainUniform,
 )
-from schedreg.training.weightings import MSE, P2, CosMap, MaxSNR, MinSNR, SigmoidWeighting
+from schedreg.training.mixture import TrainMixture
+from schedreg.training.weightings import MSE, P2, Bell, CosMap, MaxSNR, MinSNR, SigmoidWeighting
 
 __all__ = [  # noqa: RUF022 - listings keep this order
     "TrainLogNormal",
@@ -20,12 +22,15 @@ __all__ = [  # noqa: RUF022 - listings keep this order
     "TrainUniform",
     "TrainBetaDistribution",
     "TrainLogUniform",
+    "TrainLogLogistic",
     "TrainCosine",
     "TrainCosineInterpolated",
     "TrainMode",
     "TrainHistogram",
+    "TrainMixture",
     "MSE",
     "CosMap",
+    "Bell",
     "MinSNR",
     "MaxSNR",
     "SigmoidWeighting",

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,14 +11,15 @@ from schedreg._config.evaluation import restate_failure, unsound
 from schedreg._config.kind_bases import built_table, nested_schedule
 from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
 from schedreg._kinds.kind import Kind
+from schedreg._numbers.columns import as_column
 from schedreg._numbers.distribution import LEAST_U, Distribution, Levels
 from schedreg._numbers.floats import quietly
 from schedreg._numbers.targets import Space, Target
 from schedreg.errors import ConfigError
-from schedreg.maths import Array, Curve, logistic, ramp
+from schedreg.maths import Array, SlopedQuantile, logistic, ramp
 from schedreg.schedule import Schedule
+from schedreg.training.draws import Continuous, Drawer, Tabulated, Weigher
 from schedreg.training.noise import Training
-from schedreg.training.plans import Continuous, Plan, Tabulated, Weigher
 
 _TABLE_SCHEMA = nested_schedule(
     ScheduleConfig, ["beta", "sigma", "flow"], "give betas or sampling levels to pick from"
@@ -63,26 +64,38 @@ class TrainingConfig(ScheduleConfig):
         return self.quantile
 
     @quietly
-    def compute(self) -> Training:
-        noise = _checked(self, self._own_distribution).spelt(self.levels)
+    def distribution(self) -> Distribution:
+        """The levels that are drawn: after the transforms, and before any `table`."""
+        noise = _checked(self, self._own_distribution)
+        noise = noise.spelt(self.drawn_levels())
         for index, transform in enumerate(self.transforms):
             try:
                 noise = _checked(transform, transform.reshape, noise)
             except ConfigError as error:
                 raise error.under("transforms", index) from None
+        return noise
+
+    def drawn_levels(self) -> Levels:
+        return self.levels
+
+    @quietly
+    def compute(self) -> Training:
+        noise = self.distribution()
         weigher = Weigher(self.weighting, Target(self.target or "sample", self.sigma_data))
-        plan: Plan
+        drawer: Drawer
         if self.table is None:
-            plan = Continuous(noise, weigher)
+            drawer = Continuous(noise, weigher)
         else:
             try:
                 table = built_table(self.table)
                 table.sigmas  # noqa: B018 - it raises if they overflow
             except ConfigError as error:
                 raise error.under("table") from None
-            plan = Tabulated(noise, weigher, table)
-        traits = {"levels": plan.levels, "draw": self.draw, "target": self.target}
-        return Training(plan.columns(), traits, self, plan)
+            drawer = Tabulated(noise, weigher, table)
+        traits = {"levels": drawer.levels, "draw": self.draw, "target": self.target}
+        steps = len(drawer.numbers["values"])
+        own = {name: as_column(name, rows, steps) for name, rows in self.own_columns().items()}
+        return Training(own | drawer.numbers, traits, self, drawer)
 
     def _own_distribution(self) -> Distribution:
         quantile = self.quantile_function()
@@ -91,11 +104,11 @@ class TrainingConfig(ScheduleConfig):
         return Distribution(quantile, kind, low, high)
 
     @model_validator(mode="after")
-    def _table_target_and_weighting_agree(self) -> Any:
+    def _table_target_and_weighting_agree(self) -> "TrainingConfig":
         if self.weighting is not None and self.target is None:
             choices = "sample, epsilon, v, flow or edm"
             raise ConfigError(f"missing; a weighting needs to know the loss: {choices}", "target")
-        if self.table is not None and self.levels != "flow":
+        if self.table is not None and self.drawn_levels() != "flow":
             reason = "a draw would be read as a position in it, and not as its sigma"
             hint = "remove it, or write `levels: flow` if you mean that"
             raise ConfigError(f"needs flow levels, since {reason}; {hint}", "table")
@@ -105,7 +118,7 @@ class TrainingConfig(ScheduleConfig):
 
 
 def _checked(
-    config: TrainingConfig | TransformConfig, make: Callable[..., Distribution], *given: Any
+    config: TrainingConfig | TransformConfig, make: Callable[..., Distribution], *given: object
 ) -> Distribution:
     """Try a plugin's quantile function now, since no draw is checked."""
     try:
@@ -134,6 +147,6 @@ def _checked(
 def _on_copies(noise: Distribution) -> Distribution:
     """A plugin's formula may work in place, and u is read again later."""
     quantile = noise.quantile
-    if isinstance(quantile, Curve):
+    if isinstance(quantile, SlopedQuantile):
         return noise
     return noise._replace(quantile=lambda u: quantile(u.copy()))

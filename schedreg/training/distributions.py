@@ -3,14 +3,14 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from schedreg import MAX_STEPS, Array, ConfigError
 from schedreg.checks import require_order
-from schedreg.maths import Curve, beta_quantile, normal_quantile
+from schedreg.maths import SlopedQuantile, beta_quantile, normal_quantile
 from schedreg.training.config import TrainingConfig
 
 Levels = Annotated[
@@ -111,8 +111,8 @@ class TrainBetaDistribution(TrainingConfig):
             return -np.expm1(np.log1p(-u) / self.beta)
         return beta_quantile(self.alpha, self.beta, u)
 
-    def quantile_function(self) -> Curve:
-        return Curve(self.quantile, self._slope)
+    def quantile_function(self) -> SlopedQuantile:
+        return SlopedQuantile(self.quantile, self._slope)
 
     def _slope(self, u: Array) -> Array:
         """One over the density. 1 - s is the mirrored quantile, which keeps its digits."""
@@ -149,9 +149,29 @@ class TrainLogUniform(TrainingConfig):
         return _within(np.exp(low + u * (high - low)), self.sigma_min, self.sigma_max)
 
     @model_validator(mode="after")
-    def _sigma_min_is_below_sigma_max(self) -> Any:
+    def _sigma_min_is_below_sigma_max(self) -> "TrainLogUniform":
         require_order(self, "sigma_min", "sigma_max")
         return self
+
+
+class TrainLogLogistic(TrainingConfig):
+    """Logistically distributed ln sigma, which has heavier tails than EDM's, as in k-diffusion.
+
+        ln sigma = mu + scale ln(u / (1 - u))
+
+    >>> schedreg.build(type="train_log_logistic").at([0.2, 0.5, 0.8]).values.round(4).tolist()
+    [0.5, 1.0, 2.0]
+    """
+
+    advice = "bring mu nearer to 0 and scale nearer to 1"
+
+    type: Literal["train_log_logistic"] = "train_log_logistic"
+    levels: Levels = "sigma"
+    mu: float = Field(default=0.0, description="The median of ln sigma; k-diffusion's loc.")
+    scale: float = Field(default=0.5, gt=0, description="How widely ln sigma spreads.")
+
+    def quantile(self, u: Array) -> Array:
+        return np.exp(self.mu + self.scale * np.log(u / (1 - u)))
 
 
 class TrainCosine(TrainingConfig):
@@ -195,17 +215,15 @@ class TrainCosineInterpolated(TrainingConfig):
     sigma_max: SigmaMax = 1000.0
 
     def quantile(self, u: Array) -> Array:
-        x = u * self._log_sigma(u, self.shift_noisy) + (1 - u) * self._log_sigma(
-            u, self.shift_clean
-        )
-        return _within(np.exp(x), self.sigma_min, self.sigma_max)
+        noisy, clean = self._log_sigma(u, self.shift_noisy), self._log_sigma(u, self.shift_clean)
+        return _within(np.exp(u * noisy + (1 - u) * clean), self.sigma_min, self.sigma_max)
 
     def _log_sigma(self, u: Array, k: float) -> Array:
         a, b = math.atan(self.sigma_min / k), math.atan(self.sigma_max / k)
         return np.log(k * np.tan(a + u * (b - a)))
 
     @model_validator(mode="after")
-    def _sigma_min_is_below_sigma_max(self) -> Any:
+    def _sigma_min_is_below_sigma_max(self) -> "TrainCosineInterpolated":
         require_order(self, "sigma_min", "sigma_max")
         return self
 
@@ -272,7 +290,7 @@ class TrainHistogram(TrainingConfig):
         return quantile
 
     @model_validator(mode="after")
-    def _some_bin_is_drawn(self) -> Any:
+    def _some_bin_is_drawn(self) -> "TrainHistogram":
         if not any(self.weights):
             raise ConfigError("are all 0; make at least one positive", "weights")
         return self

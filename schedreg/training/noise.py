@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
-import sys
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -14,20 +13,30 @@ from schedreg._config.evaluation import evaluate
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
 from schedreg._kinds import KINDS
-from schedreg._numbers.columns import Traits
-from schedreg._numbers.distribution import LEAST_U
+from schedreg._numbers.columns import Column, Traits
 from schedreg._numbers.floats import as_floats, quietly
+from schedreg._numbers.forms import form_like, is_jax, is_tensor, is_traced
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.schedule import Schedule, could_be, type_of, unpickle
-from schedreg.training.batch import Batch, form_like
-from schedreg.training.plans import Plan
+from schedreg.training.batch import FROZEN_DRAW, Batch, Drawn
+from schedreg.training.draws import Drawer, require_room
+from schedreg.training.uniforms import (
+    HIGHEST_U,
+    LOWEST_U,
+    MAX_DRAWN,
+    host_uniforms,
+    jax_batch,
+    jax_bits,
+    shape_of,
+)
 
 if TYPE_CHECKING:
+    import jax
     import torch
     from numpy.typing import ArrayLike
 
-_LOWEST_U, _HIGHEST_U = np.array(LEAST_U), np.array(1 - LEAST_U)  # faster than floats
+    Generator: TypeAlias = np.random.Generator | np.random.RandomState | torch.Generator | jax.Array
 
 
 class Training(Schedule):
@@ -38,16 +47,16 @@ class Training(Schedule):
     """
 
     # A stored one has neither until its first draw.
-    _plan: Plan | None = None
+    _known_drawer: Drawer | None = None
     scope: Scope = DEFAULT_SCOPE
     """Where it looks for its formulas."""
 
     def __init__(
         self,
-        numbers: Mapping[str, Array],
+        numbers: Mapping[str, Column],
         settings: Traits,
         config: Any,
-        plan: Plan | None = None,
+        drawer: Drawer | None = None,
     ) -> None:
         columns = {name: rows for name, rows in numbers.items() if name != "values"}
         plain = config if isinstance(config, dict) else config.to_dict()
@@ -55,7 +64,7 @@ class Training(Schedule):
         super().__init__(
             numbers["values"], "training", None, config, columns=columns, traits=traits
         )
-        self._plan = plan
+        self._known_drawer = drawer
 
     @property
     def weights(self) -> Array:
@@ -70,36 +79,33 @@ class Training(Schedule):
         return self._columns["probabilities"]
 
     def draw(
-        self,
-        n: int,
-        rng: np.random.Generator | np.random.RandomState | torch.Generator | None = None,
-        *,
-        like: Any = None,
+        self, n: int | Sequence[int], rng: Generator | None = None, *, like: Any = None
     ) -> Batch:
-        """The noise for a batch of `n`. With `like`, a tensor, members are tensors on its device.
+        """The noise for a batch of `n`, or of a shape. With a tensor as `like`, on its device.
 
         Without `rng`, it draws from torch's global CPU generator if `like` is a tensor, and else
-        from NumPy's global one, so that your own seeding and checkpoints hold.
+        from NumPy's global one, so that your own seeding and checkpoints hold. A JAX key gives
+        JAX arrays, inside `jit` and `vmap` too.
         """
         form = form_like(like)
-        if type(n) is not int or n < 0:
-            n = _count(n)
-        is_stratified = self._traits["draw"] == "stratified"
-        if form.device is not None if rng is None else _is_torch(rng):
-            u = _torch_uniforms(n, rng, is_stratified)
-        else:
-            source: Any = np.random if rng is None else rng
-            u = source.random(n)
-            u = (source.permutation(n) + u) / n if is_stratified else u
-        u = np.maximum(np.minimum(u, _HIGHEST_U) if is_stratified else u, _LOWEST_U)
-        return Batch(self, u, form)
+        shape = (n,) if type(n) is int and 0 <= n <= MAX_DRAWN else shape_of(n)
+        count, is_stratified = math.prod(shape), self._traits["draw"] == "stratified"
+        if rng is not None and is_jax(rng):
+            return jax_batch(self._pick, *jax_bits(count, rng, is_stratified), form, shape)
+        if form.device is None and is_traced(like):
+            raise ConfigError(FROZEN_DRAW, "like")
+        return Batch(self._pick(host_uniforms(count, rng, form, is_stratified)), form, shape)
 
     def at(self, u: ArrayLike, *, like: Any = None) -> Batch:
-        """The batch for your own uniform numbers. A higher one gives more noise."""
-        given = as_floats(u, "u")
-        if given.ndim != 1 or not ((given >= 0) & (given <= 1)).all():
-            raise ConfigError("must be a flat list of numbers from 0 to 1", "u")
-        return Batch(self, given.clip(_LOWEST_U, _HIGHEST_U), form_like(like))
+        """The batch for your own uniform numbers, of any shape. A higher one gives more noise."""
+        form = form_like(like)
+        if is_traced(u):
+            traced = cast("jax.Array", u)
+            return jax_batch(self._pick, _require_uniform, [traced.ravel()], form, traced.shape)
+        if is_traced(like):
+            raise ConfigError(FROZEN_DRAW, "like")
+        given = _require_uniform(as_floats(u, "u"))
+        return Batch(self._pick(given.ravel().clip(LOWEST_U, HIGHEST_U)), form, given.shape)
 
     @quietly
     def weights_at(self, x: ArrayLike) -> Any:
@@ -108,19 +114,26 @@ class Training(Schedule):
         A tensor gives a tensor on its device.
         """
         given = as_floats(x, "timesteps and levels")
-        weights = self._planned().weights_at(given.ravel()).reshape(given.shape)
-        return form_like(x).give(weights) if hasattr(x, "detach") else weights[()]
+        weights = self._drawer().weights_at(given.ravel()).reshape(given.shape)
+        if not is_tensor(x):
+            return weights[()]
+        form = form_like(x)
+        require_room(weights.max(initial=0, where=np.isfinite(weights)), form.dtype)
+        return form.give(weights.astype(form.dtype))
 
-    def _planned(self) -> Plan:
-        if self._plan is not None:
-            return self._plan
+    def _pick(self, u: Array) -> Drawn:
+        return Drawn(self, u, self._drawer().pick(u))
+
+    def _drawer(self) -> Drawer:
+        if self._known_drawer is not None:
+            return self._known_drawer
         # A lock or a pickle holds numbers, and drawing needs the formulas behind them.
-        fresh = evaluate(parse(ScheduleConfig, self._config, self.scope))
+        fresh = cast(Training, evaluate(parse(ScheduleConfig, self._config, self.scope)))
         if not could_be(self, fresh):
-            mend = "install the versions that it was made with, or build it again and lock that"
-            raise ConfigError(f"this stored {type_of(self)} gives other numbers today; {mend}")
-        self._plan = cast(Training, fresh)._plan
-        return cast(Plan, self._plan)
+            hint = "install the versions that it was made with, or build it again and lock that"
+            raise ConfigError(f"this stored {type_of(self)} gives other numbers today; {hint}")
+        self._known_drawer = fresh._drawer()
+        return self._known_drawer
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Schedule):
@@ -143,29 +156,7 @@ class Training(Schedule):
         return f"Training({type_of(self)}, {settings}{self[0]:.4g} to {self[-1]:.4g})"
 
 
-def _count(n: Any) -> int:
-    if isinstance(n, bool) or not hasattr(n, "__index__") or operator.index(n) < 0:
-        raise ConfigError(f"must be the batch size, a whole number; got {n!r}", "n")
-    return operator.index(n)
-
-
-def _is_torch(rng: Any) -> bool:
-    """Whether a generator is torch's, and not NumPy's."""
-    if (torch := sys.modules.get("torch")) and isinstance(rng, torch.Generator):
-        return True
-    if hasattr(rng, "permutation"):
-        return False
-    if hasattr(rng, "__index__"):
-        mend = f"make one generator with np.random.default_rng({rng}), and pass that every time"
-        raise ConfigError(f"a seed would give the same batch on every step; {mend}", "rng")
-    raise ConfigError(f"must be a NumPy or torch generator, got a {type(rng).__name__}", "rng")
-
-
-def _torch_uniforms(n: int, rng: Any, is_stratified: bool) -> Array:
-    torch = sys.modules["torch"]
-    device = "cpu" if rng is None else rng.device  # whatever the default device is
-    u = torch.rand(n, generator=rng, dtype=torch.float64, device=device)
-    if is_stratified:
-        u = (torch.randperm(n, generator=rng, device=device) + u) / n
-    numbers: Array = u.numpy() if rng is None else u.cpu().numpy()
-    return numbers
+def _require_uniform(u: Array) -> Array:
+    if not ((u >= 0) & (u <= 1)).all():
+        raise ConfigError("must be numbers from 0 to 1", "u")
+    return u

@@ -10,6 +10,8 @@ from schedreg import Array, Target, WeightingConfig
 
 Space = Literal["sample", "epsilon", "v", "flow", "edm"]
 
+_MEAN_BELL = math.sqrt(math.e * math.pi / 2) * math.erf(math.sqrt(0.5)) - 1
+
 
 class MSE(WeightingConfig):
     """The plain squared error in some space, times a power of the flow level.
@@ -52,6 +54,30 @@ class CosMap(WeightingConfig):
     def weight(self, snr: Array, target: Target) -> Array:
         s = _flow_level(snr)
         return target.error_scale(snr, self.space) * 2 / (np.pi * (s**2 + (1 - s) ** 2))
+
+
+class Bell(WeightingConfig):
+    """A bell over the flow levels, which is 0 at both ends and has a mean of 1.
+
+        W = c_space(r) b(s) / mean(b),  b(s) = exp(-2 (s - 1/2)^2) - exp(-1/2)
+
+    The mean is over the entries of `table`, or else over uniform flow levels.
+
+    From DiffSynth-Studio's flow scheduler, and ai-toolkit's `linear_timesteps`.
+
+    >>> noise = schedreg.build(type="train_uniform", target="flow", weighting={"type": "bell"})
+    >>> noise.weights_at([0.25, 0.5, 1]).round(4)
+    array([1.1079, 1.5796, 0.    ])
+    """
+
+    type: Literal["bell"] = "bell"
+    space: Space = Field(default="flow", description="Whose error is weighted.")
+
+    def weight(self, snr: Array, target: Target) -> Array:
+        return target.error_scale(snr, self.space) * _bell(snr)
+
+    def table_scale(self, snr: Array) -> float:
+        return 1 / (float(_bell(snr).mean()) or 1)
 
 
 class MinSNR(WeightingConfig):
@@ -133,6 +159,12 @@ class P2(WeightingConfig):
     def weight(self, snr: Array, target: Target) -> Array:
         weights: Array = snr * (self.k + snr) ** -self.gamma
         return weights
+
+
+def _bell(snr: Array) -> Array:
+    spread = 1 / (snr**0.5 + 2 + snr**-0.5)  # s (1 - s), with its digits at both ends
+    heights: Array = np.expm1(2 * spread) / _MEAN_BELL
+    return heights
 
 
 def _flow_level(snr: Array) -> Array:

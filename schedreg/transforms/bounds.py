@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from schedreg import Array, ConfigError, Distribution, Kind, TransformConfig
 from schedreg.checks import given_among, refuse, require_order
-from schedreg.maths import Curve, to_flow
+from schedreg.maths import SlopedQuantile, to_flow
 
 _ROUNDING = 1e-9
 
@@ -83,7 +83,7 @@ class Truncate(BoundsConfig):
             )
         low, high = max(low, noise.low), min(high, noise.high)
         span = min(end, 1 - 2**-52) - start  # short of 1, whose quantile may be infinite
-        kept = Curve(
+        kept = SlopedQuantile(
             at=lambda u: noise.quantile(start + span * u),
             slope=lambda u: span * noise.slope(start + span * u),
         )

@@ -38,6 +38,8 @@ def tangent(low, high, shift):
         ({"type": "loguniform"}, 0.01 * 8000**U),
         ({"type": "loguniform", "max_value": 1}, 0.01 * 100**U),
         ({"type": "loglogistic", "scale": 1}, 0.5 * U / (1 - U)),
+        ({"type": "loglogistic"}, 0.5 * np.sqrt(U / (1 - U))),
+        ({"type": "loglogistic", "loc": 0, "min_value": 1}, np.sqrt((1 + U) / (1 - U))),
         ({"type": "cosine"}, tangent(1e-3, 1e3, 0.5)),
         ({"type": "v-diffusion", "min_value": 0, "max_value": 9}, tangent(0, 9, 0.5)),
         (
@@ -67,12 +69,21 @@ def test_noise_has_the_weights_of_the_loss(read, loss, weight):
     np.testing.assert_allclose(batch.weights, weight(batch.sigmas))
 
 
-@pytest.mark.parametrize("name", ["split-lognormal", "loglogistic"])
-def test_a_density_with_no_type_of_ours_is_never_approximated(read, name):
-    text = config(sigma_sample_density={"type": name})
-    assert list(read(text, steps=4).schedules) == ["sample"]
-    with pytest.raises(ConfigError, match="sigma_sample_density: no built-in type"):
-        read(text)
+@pytest.mark.parametrize("keys", [("mean", "std_1", "std_2"), ("loc", "scale_1", "scale_2")])
+def test_split_lognormal_has_its_own_deviation_on_each_side(read, keys):
+    density = {"type": "split-lognormal", **dict(zip(keys, (-1, 0.8, 1.2), strict=True))}
+    noise = read(config(sigma_sample_density=density)).experiment()["noise"]
+    logs = np.where(U < 0.4, 0.8 * ndtri(U / 0.8), -1.2 * ndtri((1 - U) / 1.2)) - 1
+    np.testing.assert_allclose(noise.at(U).sigmas, np.exp(logs), 1e-6)
+    with pytest.raises(ConfigError, match="needs mean, std_1 and std_2"):
+        read(config(sigma_sample_density={"type": "split-lognormal", keys[0]: 0}))
+
+
+def test_unknown_keys_that_may_move_the_noise_are_named(read):
+    density = {"type": "cosine", "tilt": 2}
+    (note,) = read(config(sigma_sample_density=density, noise_offset=0.1, depths=[2])).notes
+    assert "noise: noise_offset, sigma_sample_density.tilt." in note
+    assert not read(config(sigma_sample_density={"type": "cosine"}, loss_scales=1)).notes
 
 
 def test_a_misspelt_density_key_is_refused(read):

@@ -44,6 +44,17 @@ CDFS = [
     ({"type": "train_beta_distribution", "beta": 3}, stats.beta(1, 3).cdf),
     ({"type": "train_beta_distribution", "alpha": 3}, stats.beta(3, 1).cdf),
     ({"type": "train_log_uniform"}, stats.loguniform(0.002, 80).cdf),
+    ({"type": "train_log_logistic", "mu": 1}, stats.fisk(2, scale=math.e).cdf),
+    (
+        {
+            "type": "train_mixture",
+            "parts": [{"type": "train_cosine"}, {"type": "train_log_uniform"}],
+            "shares": [1, 3],
+        },
+        lambda sigma: (
+            (stats.halfcauchy.cdf(sigma) + 3 * stats.loguniform.cdf(sigma, 0.002, 80)) / 4
+        ),
+    ),
     ({"type": "train_cosine"}, stats.halfcauchy.cdf),
     (
         {"type": "train_cosine_interpolated", "shift_noisy": 4, "shift_clean": 0.5},
@@ -85,7 +96,7 @@ def test_draws_follow_the_distribution(config, cdf, draw):
     levels = noise.draw(1500, np.random.default_rng(7)).values
     assert stats.kstest(levels, cdf).pvalue > 0.01
     assert stats.spearmanr(levels, range(1500)).pvalue > 0.001  # in no order
-    np.testing.assert_allclose(cdf(noise.at(U).values), U, 1e-8)
+    np.testing.assert_allclose(cdf(noise.at(U).values), U, 1e-6 if "parts" in config else 1e-8)
 
 
 @pytest.mark.parametrize(("config", "cdf"), CDFS, ids=[config["type"] for config, _ in CDFS])
@@ -142,6 +153,10 @@ def random_config(rng):
     config = {"type": cls.type_name(), "levels": rng.choice(["sigma", "flow"])}
     for key in set(cls.model_fields) - set(schedreg.TrainingConfig.model_fields):
         config[key] = [rng.choice([0, wide()]) for _ in range(4)] if key == "weights" else wide()
+    if "parts" in config:
+        parts = [{"type": "train_log_normal", "std": wide()}, {"type": "train_mode"}]
+        plain = {"levels": config["levels"]}
+        config |= {"parts": [part | plain for part in parts], "shares": [wide(), wide()]}
     bound = rng.random if config["levels"] == "flow" else wide
     options = [
         {"type": "shift", "factor": wide()},
@@ -186,6 +201,7 @@ def test_any_config_draws_finite_rising_levels_within_its_bounds_or_is_refused()
 @pytest.mark.parametrize("name", training.__all__)
 def test_built_ins_pass_the_plugin_check(name):
     cls = getattr(training, name)
-    check_plugin(cls, examples=[{"weights": [1, 2]}] if "weights" in cls.model_fields else None)
+    required = {"weights": [1, 2], "shares": [1, 2], "parts": [{"type": "train_mode"}] * 2}
+    check_plugin(cls, [{key: required[key] for key in required.keys() & cls.model_fields.keys()}])
     assert ">>>" in cls.__doc__
     assert all(field.description for key, field in cls.model_fields.items() if key != "type")

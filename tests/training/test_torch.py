@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import schedreg
-from schedreg import build
+from schedreg import ConfigError, build
 from tests.manual import run_page
 from tests.support import ROOT, SD
 
@@ -26,6 +26,87 @@ def test_members_are_float32_unless_like_is_float64(dtype):
 def test_members_go_to_the_device_and_the_draw_stays_on_the_host():
     with torch.device("meta"):
         assert build("train-k-diffusion").draw(3, like=torch.zeros(3)).weights.is_meta
+
+
+def test_a_member_goes_to_the_device_once_and_each_read_is_its_own():
+    class Copies(torch.overrides.TorchFunctionMode):
+        count = 0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            self.count += function is torch.Tensor.to
+            return function(*args, **kwargs or {})
+
+    x = torch.zeros(3, 2, device="meta")
+    batch = build("train-edm").draw(3, like=x)
+    with Copies() as copies:
+        batch.sigmas.mul_(2)
+        reads = [batch.sigmas, batch.shaped_like(x).sigmas]
+    assert (copies.count, reads[1].shape, reads[0]._version) == (1, (3, 1), 0)
+
+
+def test_a_tensor_indexes_as_an_array_would():
+    batch = build(type="train_uniform").at([0.25], like=torch.zeros(1))
+    assert batch[torch.tensor([0])].values.tolist() == [0.25]
+    assert batch[batch.values > 0].values.tolist() == [0.25]
+    assert batch[0].values.equal(torch.tensor(0.25))
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda noise, x: noise.draw(x),
+        lambda noise, x: noise.draw(4, x),
+        lambda noise, x: noise.draw(4).shaped_like(x),
+    ],
+)
+def test_a_tensor_in_the_wrong_place_is_pointed_to_like(attempt):
+    with pytest.raises(ConfigError, match=r"draw\(len\(x\), like=x\)"):
+        attempt(build("train-edm"), torch.zeros(4, 3))
+
+
+def test_a_generator_on_mps_is_refused():
+    class OnMps(torch.Generator):
+        device = torch.device("mps")
+
+    with pytest.raises(ConfigError, match="pass a CPU generator"):
+        build("train-edm").draw(2, OnMps())
+
+
+def test_weights_at_refuses_to_overflow_float32():
+    with pytest.raises(ConfigError, match="float32 cannot hold"):
+        build("train-edm").weights_at(torch.tensor([1e-30]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("shape", [(), (1,), (5, 40)])
+def test_look_ups_give_tensors_with_numpys_numbers(dtype, shape):
+    betas = build(SD)
+    t = 1200 * torch.rand(shape, dtype=dtype, generator=torch.manual_seed(0)) - 100
+    sigmas = betas.sigma_at(t, clamp=True)
+    assert (sigmas.dtype, sigmas.shape) == (dtype, shape)
+    np.testing.assert_allclose(sigmas, betas.sigma_at(t.numpy().clip(0, 999)), 1e-7)
+    np.testing.assert_allclose(betas.timestep_at(sigmas), t.clamp(0, 999), atol=1e-4)
+
+
+def test_look_ups_keep_the_device_and_the_gradient():
+    betas, t = build(SD), torch.tensor([10.5], requires_grad=True)
+    assert betas.timestep_at(torch.ones(2, device="meta"), clamp=True).is_meta
+    (sigma := betas.sigma_at(t)).backward()
+    assert t.grad == pytest.approx(sigma.item() * np.log(betas.sigmas[11] / betas.sigmas[10]), 1e-5)
+    assert betas.timestep_at(torch.tensor([0, torch.inf]), clamp=True).tolist() == [0, 999]
+    for bad, clamp in ((1000, False), (torch.nan, True)):
+        with pytest.raises(ConfigError, match="outside the table"):
+            betas.sigma_at(torch.tensor([bad]), clamp=clamp)
+
+
+def test_coefficients_like_a_tensor_are_new_tensors():
+    betas, x = build(SD), torch.zeros(1, dtype=torch.float64)
+    for name, table in betas.coefficients(like=x).items():
+        np.testing.assert_array_equal(table, betas.coefficients()[name])
+        table.zero_()
+    assert betas[0] == 0.00085
+    table = betas.coefficients(like=x.to("meta", torch.half))["snr"]
+    assert (table.is_meta, table.dtype) == (True, torch.float32)
 
 
 @pytest.mark.parametrize("draw", ["independent", "stratified"])

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
 from schedreg import ConfigError, build
 from tests.support import SD
@@ -22,6 +23,11 @@ def level(r):
     return 1 / (1 + r**0.5)
 
 
+def bell(s):
+    return math.exp(-2 * (s - 0.5) ** 2) - math.exp(-0.5)
+
+
+MEAN_BELL = quad(bell, 0, 1)[0]
 WEIGHTINGS = [
     ({"type": "mse", "space": "v", "power": 2}, lambda r: (1 + r) * level(r) ** 2, math.inf),
     ({"type": "mse", "space": "epsilon"}, lambda r: r, 1),
@@ -30,6 +36,7 @@ WEIGHTINGS = [
         lambda r: r * 2 / math.pi / (level(r) ** 2 + (1 - level(r)) ** 2),
         2 / math.pi,
     ),
+    ({"type": "bell", "space": "v"}, lambda r: (1 + r) * bell(level(r)) / MEAN_BELL, math.inf),
     ({"type": "min_snr", "gamma": 2}, lambda r: min(r, 2), 1),
     ({"type": "max_snr", "gamma": 2}, lambda r: max(r, 2), math.inf),
     ({"type": "sigmoid", "bias": 1}, lambda r: r / (1 + r / math.e), 1),

@@ -4,17 +4,24 @@ import math
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from schedreg._config.base import blame
 from schedreg._config.evaluation import restate_failure
 from schedreg._config.roles import WeightingConfig
+from schedreg._kinds import KINDS
 from schedreg._kinds.kind import BLOCK
+from schedreg._numbers.columns import TIMESTEPS, Column
 from schedreg._numbers.distribution import LARGEST, LEAST_U, SMALLEST, Distribution
-from schedreg._numbers.floats import quietly
+from schedreg._numbers.floats import quietly, require_within
+from schedreg._numbers.forms import Float
 from schedreg._numbers.targets import Target
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, logistic, to_sigmas
 from schedreg.schedule import Schedule
+
+Picks = NDArray[Any]
+"""Levels, or the numbers of a table's entries."""
 
 RECORDED_U = logistic(np.linspace(-12, 12, 100))
 """Where a continuous distribution's numbers are taken, for comparing and locking."""
@@ -22,6 +29,8 @@ RECORDED_U = logistic(np.linspace(-12, 12, 100))
 _EXTREME_U = np.array([LEAST_U, 1 - LEAST_U])
 _NEAR_ZERO_SNR = np.array([1e-100, 1e-140])
 _NEAR_AN_END = np.array([2.0**-17, 2.0**-26])  # any nearer, and a slope near 1 is blurred
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_FLOAT32_BELOW_ONE = np.array(1 - 2.0**-24, np.float32)
 
 
 class Weigher:
@@ -42,6 +51,12 @@ class Weigher:
             weights = np.divide(weights, scale, np.empty_like(snr))
         scaled: Array = weights if weighting.scale == 1 else weights * weighting.scale
         return scaled
+
+    def on_table(self, snr: Array) -> "Weigher":
+        if self._weighting is None:
+            return self
+        scale = self._weighting.scale * self._weighting.table_scale(snr.copy())
+        return Weigher(self._weighting.model_copy(update={"scale": scale}), self._target)
 
     def with_limits(self, snr: Array) -> Array:
         """Like `at`, but checked, and right at zero and infinite SNR, where W / c may be 0 / 0."""
@@ -64,20 +79,19 @@ class Weigher:
         return ConfigError(f"{fault}, which can be drawn; {hint}", "weighting")
 
 
-class Plan(Protocol):
+class Drawer(Protocol):
     levels: str
     """What a drawn value is: `sigma`, `flow`, or `beta` for the sigma of a table of betas."""
+    numbers: dict[str, Column]
+    """The values and columns that stand for it, cleanest first."""
 
-    def pick(self, u: Array) -> Any:
-        """The levels, or the table's entries, for uniform numbers strictly between 0 and 1."""
+    def pick(self, u: Array) -> Picks:
+        """For uniform numbers strictly between 0 and 1."""
 
-    def member(self, name: str, picks: Any, u: Array) -> Any:
-        """One member of a batch. It may be `picks` itself."""
+    def member(self, name: str, picks: Picks, u: Array, dtype: Float) -> Column:
+        """One member of a batch, as a new array."""
 
     def weights_at(self, x: Array) -> Array: ...
-
-    def columns(self) -> dict[str, Array]:
-        """The numbers that stand for it, cleanest first."""
 
 
 class Continuous:
@@ -89,6 +103,8 @@ class Continuous:
         lowest, highest = noise.quantile(_EXTREME_U)
         # Most distributions stay well inside, and their draws can skip the clipping.
         self._may_stray = not self._bounds[0] * 1.001 < lowest < highest < self._bounds[1] / 1.001
+        self._may_round_to_one = noise.kind == "flow" and highest > _FLOAT32_BELOW_ONE
+        self.numbers, self._heaviest = self._record()
 
     @quietly
     def pick(self, u: Array) -> Array:
@@ -97,8 +113,14 @@ class Continuous:
             return np.minimum(np.maximum(levels, self._bounds[0]), self._bounds[1])
         return levels
 
-    def member(self, name: str, picks: Array, u: Array) -> Array:
-        return self._weights(picks, u) if name == "weights" else _view(name, picks, self.levels)
+    def member(self, name: str, picks: Array, u: Array, dtype: Float) -> Column:
+        if name == "weights":
+            require_room(self._heaviest, dtype)
+            return self._weights(picks, u).astype(dtype)
+        numbers = _view(name, picks, self.levels).astype(dtype)
+        if self._may_round_to_one and name == "values" and dtype is np.float32:
+            np.minimum(numbers, _FLOAT32_BELOW_ONE, out=numbers)
+        return numbers
 
     @quietly
     def _weights(self, levels: Array, u: Array) -> Array:
@@ -130,15 +152,16 @@ class Continuous:
         """At zero or infinite SNR the density is 0, and often the weight too."""
         return _limit(self._weights(self.pick(u), u), tolerance=1e-2)
 
-    def columns(self) -> dict[str, Array]:
+    def _record(self) -> tuple[dict[str, Column], float]:
+        """Its numbers, and the highest weight that can be drawn."""
         u = np.append(RECORDED_U, _EXTREME_U)
         levels = self.pick(u)
         weights = self._per_log_snr(self._weigher.with_limits(_snr(levels, self.levels)), levels, u)
         if not (finite := np.isfinite(weights)).all():
-            raise self._weigher.not_finite(
-                weights[~finite][0], f"the level {levels[~finite][0]:.6g}"
-            )
-        return {"values": levels[: len(RECORDED_U)], "weights": weights[: len(RECORDED_U)]}
+            where = f"the level {levels[~finite][0]:.6g}"
+            raise self._weigher.not_finite(weights[~finite][0], where)
+        count = len(RECORDED_U)
+        return {"values": levels[:count], "weights": weights[:count]}, float(weights.max())
 
     def _per_log_snr(self, weights: Array, levels: Array, u: Array) -> Array:
         if not self._weigher.per_log_snr:
@@ -151,35 +174,55 @@ class Tabulated:
 
     def __init__(self, noise: Distribution, weigher: Weigher, table: Schedule) -> None:
         self.levels: str = table.kind
-        self._noise, self._weigher, self._size = noise, weigher, table.steps
-        if table.kind == "beta":  # its sigma at zero SNR is a stand-in, so none of these uses it
+        self._noise, self._table, self._size = noise, table, table.steps
+        self._is_model = KINDS[table.kind].is_model
+        if self._is_model:  # its sigma at zero SNR is a stand-in, so none of these uses it
             exact = {name: getattr(table, name) for name in ("alphas_cumprod", "log_snr")}
             values, snr = table.sigmas, np.exp(exact["log_snr"])
         else:
             values, exact = table.values[-2::-1].copy(), {}
             snr = _snr(values, table.kind)
-        self._entries = {"values": values, "weights": weigher.with_limits(snr), **exact}
+        self._weigher = weigher.on_table(snr)
+        self._entries = {"values": values, "weights": self._weigher.with_limits(snr), **exact}
+        self._casts: dict[tuple[str, Float], Column] = {}
         # A bound on an entry's edge must not let in its neighbour, whichever way it was rounded.
         low, high = (round(self._size * min(end, 1), 6) for end in (noise.low, noise.high))
         self._first = min(math.floor(low), self._size - 1)
         self._last = max(math.ceil(high) - 1, self._first)
+        self.numbers, self._heaviest = self._record()
 
     @quietly
-    def pick(self, u: Array) -> Any:
+    def pick(self, u: Array) -> Picks:
         positions = self._noise.quantile(u) * self._size
         return np.minimum(np.maximum(positions, self._first), self._last).astype(np.int64)
 
-    def member(self, name: str, picks: Any, u: Array) -> Any:
-        if name in self._entries:
-            return self._entries[name][picks]
-        if name == "timesteps" and self.levels == "beta":
-            return picks
-        with np.errstate(divide="ignore"):
-            return _view(name, self._entries["values"][picks], self.levels)
+    def member(self, name: str, picks: Picks, u: Array, dtype: Float) -> Column:
+        if name == TIMESTEPS and self._is_model:
+            return picks.copy()
+        if (name, dtype) not in self._casts:
+            self._casts[name, dtype] = self._cast(name, dtype)
+        return self._casts[name, dtype].take(picks)
+
+    @quietly
+    def _cast(self, name: str, dtype: Float) -> Column:
+        """A member for every entry."""
+        if name == TIMESTEPS and self._table.has_timesteps:
+            timesteps = self._table.timesteps[::-1]
+            return timesteps.astype(dtype if (timesteps % 1).any() else np.int64)
+        if name == "weights":
+            require_room(self._heaviest, dtype)
+        exact = self._entries.get(name)
+        if exact is None:
+            exact = _view(name, self._entries["values"], self.levels)
+        numbers = exact.astype(dtype)
+        if name == "values" and self.levels == "flow":
+            numbers[(numbers == 1) & (exact < 1)] = _FLOAT32_BELOW_ONE
+        return numbers
 
     def weights_at(self, x: Array) -> Array:
-        if self.levels != "beta":
+        if not self._is_model:
             _require_levels(x, self.levels)
+            require_within(x, self._entries["values"], f"{self.levels} level")
             return self._weigher.with_limits(_snr(x, self.levels))
         if not (known := (x == np.floor(x)) & (x >= 0) & (x < self._size)).all():
             hint = f"give whole timesteps from 0 to {self._size - 1}"
@@ -187,12 +230,14 @@ class Tabulated:
         weights: Array = self._entries["weights"][x.astype(np.int64)]
         return weights
 
-    def columns(self) -> dict[str, Array]:
+    def _record(self) -> tuple[dict[str, Column], float]:
+        """Its numbers, and the highest weight that can be drawn."""
         values, weights = self._entries["values"], self._entries["weights"]
         first, last = self.pick(_EXTREME_U)
-        if not (finite := np.isfinite(weights[first : last + 1])).all():
+        drawn = weights[first : last + 1]
+        if not (finite := np.isfinite(drawn)).all():
             at = first + finite.argmin()
-            where = f"timestep {at}" if self.levels == "beta" else f"the level {values[at]:.6g}"
+            where = f"timestep {at}" if self._is_model else f"the level {values[at]:.6g}"
             raise self._weigher.not_finite(weights[at], where)
         edges = np.zeros(self._size + 1)
         edges[last + 1 :] = 1
@@ -200,7 +245,16 @@ class Tabulated:
             block = slice(start, min(start + BLOCK, last + 1))
             edges[block] = self._noise.cdf(np.arange(block.start, block.stop) / self._size)
         probabilities = np.diff(np.maximum.accumulate(edges))
-        return {"values": values, "weights": weights, "probabilities": probabilities}
+        numbers = {"values": values, "weights": weights, "probabilities": probabilities}
+        if self._table.has_timesteps:
+            numbers[TIMESTEPS] = self._table.columns[TIMESTEPS][::-1].copy()
+        return numbers, float(drawn.max())
+
+
+def require_room(heaviest: float, dtype: Float) -> None:
+    if heaviest > _FLOAT32_MAX and dtype is np.float32:
+        hint = "cap them with `snr_max`, bound the levels with `truncate`, or use float64"
+        raise ConfigError(f"weights reach {heaviest:.3g}, which float32 cannot hold; {hint}")
 
 
 def _limit(approach: Array, tolerance: float) -> float:
@@ -223,8 +277,9 @@ def _view(name: str, levels: Array, kind: str) -> Array:
         hint = "use `values` for the flow levels, which diffusers calls sigmas"
         raise ConfigError(f"this batch has flow levels, so `sigmas` could mean two things; {hint}")
     if name == "timesteps":
-        hint = "add `table`, the training betas; a flow model's are usually 1000 * values"
-        raise ConfigError(f"this batch has no whole timesteps; {hint}")
+        hint = "add `table`: the training betas, or sigmas with a `model`"
+        hint += "; a flow model's are usually 1000 * values"
+        raise ConfigError(f"this batch has no timesteps; {hint}")
     sigmas = to_sigmas(levels) if kind == "flow" else levels
     view: Array = -2 * np.log(sigmas) if name == "log_snr" else 1 / (1 + sigmas * sigmas)
     return view

@@ -1,0 +1,4 @@
+type: train_uniform
+table: {use: "lcm:sample", steps: 50}
+target: epsilon
+weighting: {type: min_snr}
