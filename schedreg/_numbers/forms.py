@@ -10,7 +10,7 @@ from schedreg.errors import ConfigError
 
 Float = type[np.floating[Any]]
 
-_HOST = "cpu"
+HOST = "cpu"
 
 
 class Form(NamedTuple):
@@ -25,19 +25,15 @@ class Form(NamedTuple):
         if self.device is None:
             return array
         tensor = sys.modules["torch"].from_numpy(array)
-        if self.device is _HOST:
+        if self.device == HOST:
             return tensor
-        if getattr(self.device, "type", None) == "cuda":  # only pinned memory spares the wait
+        if self.device.type == "cuda":  # only pinned memory spares the wait
             return tensor.pin_memory().to(self.device, non_blocking=True)
         return tensor.to(self.device)
 
-    @property
-    def is_remote(self) -> bool:
-        return self.device not in (None, _HOST)
-
 
 _PLAIN = Form(np.float64)
-_HOST_FORMS = Form(np.float32, _HOST), Form(np.float64, _HOST)
+_HOST_FORMS = Form(np.float32, HOST), Form(np.float64, HOST)
 
 
 def form_like(like: Any) -> Form:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from schedreg._numbers.forms import Float, Form, is_tensor, is_traced
+from schedreg._numbers.forms import HOST, Float, Form, is_tensor, is_traced
 from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.training.draws import Drawer, Picks
@@ -29,7 +30,8 @@ class _Noise(Protocol):
     def _drawer(self) -> Drawer: ...
 
 
-class Drawn(NamedTuple):
+@dataclass(slots=True)
+class Drawn:
     """Flat uniform numbers and what they picked. A member is computed when it is read."""
 
     noise: _Noise
@@ -84,7 +86,7 @@ class Batch:
     ) -> None:
         self._source, self._form, self._shape = source, form, shape
         self._is_lined_up = is_lined_up
-        self._sent: dict[str, Any] | None = {} if form.is_remote else None
+        self._sent: dict[str, Any] | None = None if form.device in (None, HOST) else {}
 
     @property
     def values(self) -> Any:

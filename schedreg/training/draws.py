@@ -38,6 +38,7 @@ class Weigher:
 
     def __init__(self, weighting: WeightingConfig | None, target: Target) -> None:
         self._weighting, self._target = weighting, target
+        self.is_flat = weighting is None
         self.per_log_snr = bool(weighting and weighting.per_log_snr)
 
     def at(self, snr: Array) -> Array:
@@ -115,6 +116,8 @@ class Continuous:
 
     def member(self, name: str, picks: Array, u: Array, dtype: Float) -> Column:
         if name == "weights":
+            if self._weigher.is_flat:
+                return np.ones(len(picks), dtype)
             require_room(self._heaviest, dtype)
             return self._weights(picks, u).astype(dtype)
         numbers = _view(name, picks, self.levels).astype(dtype)
@@ -187,14 +190,15 @@ class Tabulated:
         self._casts: dict[tuple[str, Float], Column] = {}
         # A bound on an entry's edge must not let in its neighbour, whichever way it was rounded.
         low, high = (round(self._size * min(end, 1), 6) for end in (noise.low, noise.high))
-        self._first = min(math.floor(low), self._size - 1)
-        self._last = max(math.ceil(high) - 1, self._first)
+        first = min(math.floor(low), self._size - 1)
+        last = max(math.ceil(high) - 1, first)
+        self._limits = [np.array(float(n)) for n in (self._size, first, last)]  # faster than ints
         self.numbers, self._heaviest = self._record()
 
     @quietly
     def pick(self, u: Array) -> Picks:
-        positions = self._noise.quantile(u) * self._size
-        return np.minimum(np.maximum(positions, self._first), self._last).astype(np.int64)
+        size, first, last = self._limits
+        return np.minimum(np.maximum(self._noise.quantile(u) * size, first), last).astype(np.int64)
 
     def member(self, name: str, picks: Picks, u: Array, dtype: Float) -> Column:
         if name == TIMESTEPS and self._is_model:
