@@ -12,7 +12,7 @@ _OUR_FRAMES = ("schedreg", "numpy")  # the second wraps some of our functions
 
 
 class Problem(NamedTuple):
-    """One mistake: what to mend, under which keys, and where in a file."""
+    """One mistake: what to fix, under which keys, and where in a file."""
 
     message: str
     path: KeyPath = ()
@@ -86,7 +86,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The mend for an unknown name: the nearest known one, or else the choices."""
+    """The hint for an unknown name: the nearest known one, or else the choices."""
     names = list(known)
     if match := nearest(word, names):
         return f"did you mean {match}?"

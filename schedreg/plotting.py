@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from schedreg._api.resolver import Resolver, Sources, labelled
-from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg._config.roles import DEFAULT_CATALOGUE
 from schedreg._kinds import KINDS
 from schedreg._numbers.floats import quietly
 from schedreg._numbers.targets import Target
@@ -56,7 +56,7 @@ def plot(*schedules: Sources, view: View | None = None, ax: Axes | None = None) 
     to source. `view` defaults to the values, or to the log-SNR where the kinds differ. Training
     schedules by themselves show their density, weight and the product over log-SNR.
     """
-    chart = make_chart(list(labelled(Resolver(DEFAULT_SCOPE), schedules)), view)
+    chart = make_chart(list(labelled(Resolver(DEFAULT_CATALOGUE), schedules)), view)
     if ax is None:
         ax = import_matplotlib("pyplot").subplots(layout="constrained")[1]
     draw(chart, ax)

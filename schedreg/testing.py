@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from schedreg._api.registry import Registry
+from schedreg._api.registry import Registry, catalogue_in
 from schedreg._config.base import Config
 from schedreg._config.inputs import clean
 from schedreg._config.overrides import split_key, with_value
@@ -68,7 +68,7 @@ def check_plugin(
 def _check_example(
     registry: Registry, cls: type[Config], example: dict[str, Any], prefix: str
 ) -> None:
-    has_steps = "steps" in registry._scope.catalogue.find("schedule", example["type"]).model_fields
+    has_steps = "steps" in catalogue_in(registry).find("schedule", example["type"]).model_fields
     configs = [example, *(example | {"steps": steps} for steps in _STEP_COUNTS if has_steps)]
     if issubclass(cls, WeightingConfig):
         configs = [example | {"target": target} for target in _TARGETS]
@@ -105,7 +105,7 @@ def _check_reproduction(
         again = registry.loads(json.dumps(schedule.config))["schedule"]
         _same(again, schedule)
         _require(again.config == schedule.config, "the configs differ")
-    typed = parse(ScheduleConfig, config, registry._scope)
+    typed = parse(ScheduleConfig, config, catalogue_in(registry))
     with _check(cls, config, "it is not hashable; use tuples for lists, and leave it frozen"):
         hash(typed)
     hint = "define the class at the top level of a module, with plain data in its fields"

@@ -1,309 +1,301 @@
-"""From a config file, and the files that it uses, to an `Experiment`."""
+"""From a config file to an `Experiment`.
 
+Each schedule's `use`, `model` and `table` are followed first, so that validation reads no file.
+"""
+
+import json
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
-from pathlib import PurePath
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
 
-from schedreg._config.base import Config, ConfigT, Scope
-from schedreg._config.evaluation import evaluate
+from pydantic import BaseModel
+
+from schedreg._api.readers import File, Query, read
+from schedreg._config.base import Config
+from schedreg._config.inheritance import Flat, class_in, crediting, flatten
+from schedreg._config.inputs import count_listed, nested_models
+from schedreg._config.kind_bases import BoundedSigmaConfig, kind_of
+from schedreg._config.overrides import Draft, Use, draft_of
+from schedreg._config.parsing import Resolved, nested_draft, parse, parse_flat
 from schedreg._config.roles import ScheduleConfig
+from schedreg._discovery.catalogue import Catalogue
+from schedreg._discovery.presets import Preset
 from schedreg._experiments.config_file import ConfigFile
-from schedreg._experiments.entries import Choice, Entry
-from schedreg._experiments.experiment import Experiment
+from schedreg._experiments.entries import Choice, Entry, FromHere
+from schedreg._experiments.experiment import Experiment, source_of
+from schedreg._experiments.limits import Limits, OverLimit
+from schedreg._experiments.links import Link, OpenConfig, Outcome, locate_by_name
+from schedreg._experiments.stray_keys import stray_keys
+from schedreg._kinds import KINDS
+from schedreg._stored.arrays import Numbers, explicit_config
 from schedreg._text.addresses import HUB, is_path, pick_entry, split_entry
 from schedreg._text.document import Document
-from schedreg._text.nodes import MAX_BYTES, MAX_VALUES
-from schedreg.errors import MOST_PROBLEMS_SHOWN, ConfigError, Problem, SchedregError, shorten
+from schedreg._text.spelling import canonical, spelt_in
+from schedreg.errors import MOST_PROBLEMS_SHOWN, ConfigError, Problem, shorten, warn
+from schedreg.schedule import Schedule
 
-MAX_SCHEDULES = 100_000
-MAX_LISTED = 10**7
-MAX_CHAIN = 50
-MAX_FILES = 1000
-
-
-class OtherFile(NamedTuple):
-    """A file of numbers, a lock or another tool's config, as `use` needs it."""
-
-    weight: int
-    """About how many values it lists."""
-    config: Callable[[str | None, dict[Any, Any]], ScheduleConfig]
-    """Gives an entry, and takes the keys that say how to read the file out of a mapping."""
-
-
-class _OverLimit(SchedregError):
-    """No `ConfigError`, since those are collected while the work goes on."""
-
-
-class _Chain(list[tuple["_File", Entry]]):
-    """The entries that are being resolved. Leaving a `with` block ends the innermost one."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        self.pop()
-
-
-class Loader:
-    """Loads config files. A file that several of them use is read and validated once."""
-
-    def __init__(self, scope: Scope, open_file: Callable[[str], Document | OtherFile]) -> None:
-        self.scope = scope
-        self._open_file = open_file
-        self._opened: dict[str, _File | OtherFile | ConfigError] = {}
-
-    def load(
-        self,
-        document: Document,
-        stem: str,
-        folder: str | None,
-        key: str | None = None,
-        overrides: Mapping[str, Any] | None = None,
-        focus: str | None = None,
-    ) -> Experiment:
-        """Paths start at `folder`, if any may be used. Overrides of no entry go to `focus`."""
-        written = ConfigFile(document, self.scope, stem, key)
-        for dotted_key, value in (overrides or {}).items():
-            written.override(dotted_key, value, focus)
-        # The state of one load, over which the limits count.
-        self._root = root = _File(self, written, folder)
-        self._own_path = document.source if key is None and folder is not None else None
-        self._counted: dict[_File, None] = {root: None}
-        self._size, self._values, self._listed = document.size, document.value_count, 0
-        self.models: dict[Any, Any] = {}
-        self._weights: dict[Entry, int] = {}
-        self._paths: dict[str, str] = {}
-        self._chain = _Chain()
-        self.used_problems: dict[Problem, None] = {}
-        try:
-            return root.experiment()
-        except _OverLimit as error:
-            raise cast(ConfigError, error.__cause__) from None
-
-    def open(self, path: str) -> "_File | OtherFile":
-        if path not in self._paths:
-            self._paths[path] = os.path.realpath(path) if "\0" not in path else path
-            if len(self._paths) > MAX_FILES:
-                raise self._too_much(f"uses more than the limit of {MAX_FILES:,} files")
-        real = self._paths[path]
-        if self._own_path and real == self._paths.setdefault("", os.path.realpath(self._own_path)):
-            return self._root
-        if real not in self._opened:
-            try:
-                self._opened[real] = self._read(path)
-            except ConfigError as error:
-                self._opened[real] = error
-        if isinstance(file := self._opened[real], ConfigError):
-            raise file
-        if isinstance(file, _File) and file not in self._counted:
-            self._counted[file] = None
-            self._size += file.document.size
-            self._values += file.document.value_count
-            if self._size > MAX_BYTES or self._values > MAX_VALUES:
-                limit = f"{MAX_BYTES >> 20} MB or {MAX_VALUES:,} keys and values"
-                raise self._too_much(f"with {path}, the files pass the limit of {limit}")
-        return file
-
-    def _read(self, path: str) -> "_File | OtherFile":
-        if isinstance(found := self._open_file(path), OtherFile):
-            return found
-        return _File(
-            self, ConfigFile(found, self.scope, PurePath(path).stem, None), folder_of(path)
-        )
-
-    def following(self, file: "_File", entry: Entry, *, as_model: bool = False) -> "_Chain":
-        """Note that an entry is being resolved, and refuse to come back to it."""
-        if (file, entry) in self._chain:
-            cycle = [*self._chain[self._chain.index((file, entry)) :], (file, entry)]
-            route = " -> ".join(each.name if as_model else own.label(each) for own, each in cycle)
-            if as_model:
-                raise ConfigError(f"models form a cycle ({route}); name a beta schedule")
-            raise ConfigError(f"`use` forms a cycle ({route}); give one of them a `type`")
-        if len(self._chain) > MAX_CHAIN:
-            start = " -> ".join(own.label(each) for own, each in self._chain[:3])
-            raise self._too_much(f"a chain ({start} ...) passes the limit of {MAX_CHAIN} links")
-        self._chain.append((file, entry))
-        return self._chain
-
-    def weigh(self, file: "_File", entry: Entry) -> int:
-        """Count an entry's listed values, and those of all that it uses, towards the limit."""
-        if entry not in self._weights:
-            with self.following(file, entry):
-                self._weights[entry] = weight = entry.listed(file.weight_of)
-                self._listed += weight
-                if self._listed > MAX_LISTED:
-                    raise self._too_much(f"expands past the limit of {MAX_LISTED:,} listed values")
-        return self._weights[entry] + 1
-
-    @property
-    def current(self) -> Entry:
-        return self._chain[-1][1]
-
-    def _too_much(self, message: str) -> _OverLimit:
-        file, entry = self._chain[0] if self._chain else (self._root, None)
-        problem = Problem(f"{message}; sweep or use less", entry.path if entry else ())
-        error = _OverLimit()
-        error.__cause__ = file.document.error([problem])
-        return error
-
-
-class _File:
-    """Validates a file's entries as they are needed, and answers for the names in them."""
-
-    def __init__(self, loader: Loader, written: ConfigFile, folder: str | None) -> None:
-        self.document, self.folder = written.document, folder
-        self._loader, self._written, self._entries = loader, written, written.entries
-        self._scope = Scope(loader.scope.catalogue, self)
-        self._results: dict[tuple[str, Choice], ScheduleConfig | list[Problem]] = {}
-        self._needs: dict[str, dict[tuple[_File, Entry], None]] = {}
-        for entry in self._entries.values():
-            written.note(map(entry.trace, entry.take_sweep()))
-
-    def experiment(self) -> Experiment:
-        self._check_limits()
-        written, document, used = self._written, self.document, self._loader.used_problems
-        configs: dict[str, ScheduleConfig] = {}
-        homes: dict[str, tuple[Entry, Choice]] = {}
-        for entry in self._entries.values():
-            for choice in entry.choices():
-                name = entry.name_of(choice)
-                if name in homes:
-                    written.note([Problem(f"{name} is named twice; rename it", entry.path)])
-                homes[name] = entry, choice
-                if isinstance(result := self._validate(entry, choice), ScheduleConfig):
-                    configs[name] = result
-                    continue
-                written.note(result)
-                if len(written.problems) > MOST_PROBLEMS_SHOWN:  # nobody would see the rest
-                    raise document.error(written.problems)
-        if written.problems or document.problems or used:
-            raise ConfigError.of([*document.error(written.problems).problems, *used])
-
-        def locate(name: str, error: ConfigError) -> ConfigError:
-            return self._locate(*homes[name], error)
-
-        return Experiment(configs, locate, is_lone=written.is_lone)
-
-    def _check_limits(self) -> None:
-        schedules = 0
-        for entry in self._entries.values():
-            if (schedules := schedules + entry.size()) > MAX_SCHEDULES:
-                message = (
-                    f"expands past the limit of {MAX_SCHEDULES:,} schedules; sweep fewer values"
-                )
-                raise self.document.error([entry.trace(Problem(message, ("sweep",)))])
-        for entry in self._entries.values():
-            if entry.axes:
-                with self._loader.following(self, entry):
-                    entry.drop_rerouted_axes(self._scope)
-            self._loader.weigh(self, entry)
-
-    def _validate(
-        self, entry: Entry, choice: Choice, as_model: bool = False
-    ) -> ScheduleConfig | list[Problem]:
-        result = self._results.get((entry.name, choice))
-        if result is None:
-            with self._loader.following(self, entry, as_model=as_model):
-                try:
-                    result = entry.parse(choice, self._scope)
-                    result = self.shared(result) if result.kind == "beta" else result
-                except ConfigError as error:
-                    result = [entry.trace(each, choice) for each in error.problems]
-            if result or self is self._loader._root:
-                self._results[entry.name, choice] = result
-        return result
-
-    def _needed(self, entry: Entry, source: str, as_model: bool = False) -> ScheduleConfig:
-        """An entry that another one names. Its mistakes are reported here, and not there."""
-        if entry.axes:
-            mend = "write the schedule in place, and sweep its keys here"
-            raise ConfigError(f"{source} is swept, so it is several schedules; {mend}")
-        result, written = self._validate(entry, (), as_model), self._written
-        problems = [*written.problems, *(result if isinstance(result, list) else ())]
-        if self is not self._loader._root and (problems or self.document.problems):
-            self._loader.used_problems |= dict.fromkeys(self.document.error(problems).problems)
-        if isinstance(result, list):
-            raise ConfigError.of([])
-        return result
-
-    def _locate(self, entry: Entry, choice: Choice, error: ConfigError) -> ConfigError:
-        """A failed build is the fault of a used entry, if that one fails by itself."""
-        for file, used in self._needs.get(entry.name, ()):
-            try:
-                evaluate(cast(ScheduleConfig, file._results[used.name, ()]))
-            except ConfigError as own:
-                return file._locate(used, (), own)
-        variant = f" (in {entry.name_of(choice)})" if choice else ""
-        problems = (each._replace(message=each.message + variant) for each in error.problems)
-        return self.document.error(entry.trace(each, choice) for each in problems)
-
-    def _find(self, address: str) -> tuple["_File | OtherFile", str, str | None]:
-        if address.startswith(HUB):
-            raise ConfigError("a config never downloads; convert it with `schedreg import`")
-        location, name = split_entry(address, self.folder or "")
-        path = os.path.join(self.folder or "", location)
-        if (
-            "\0" not in path
-            and os.path.exists(path)
-            and not (os.path.isfile(path) or os.path.isdir(path))
-        ):
-            raise ConfigError(f"{shorten(location)} is no regular file")
-        return self._loader.open(path), location, name
-
-    def _pick(self, location: str, name: str | None) -> Entry:
-        entries = self._entries
-        return entries[name if name in entries else pick_entry(list(entries), name, location)]
-
-    def label(self, entry: Entry) -> str:
-        return self.document.source + ("" if self._written.is_lone else f":{entry.name}")
-
-    def weight_of(self, address: Any) -> int:
-        if (
-            isinstance(address, str)
-            and self.folder is not None
-            and is_path(address.partition(":")[0])
-        ):
-            with suppress(ConfigError):  # validation will report it
-                file, location, name = self._find(address)
-                if isinstance(file, OtherFile):
-                    return file.weight
-                return self._loader.weigh(file, file._pick(location, name))
-        return 0
-
-    # What configs ask of their file.
-
-    @property
-    def names(self) -> Collection[str]:
-        return () if self._written.is_lone else self._entries
-
-    def sibling(self, name: str) -> Config | None:
-        return self._needed(self._entries[name], name, True) if name in self.names else None
-
-    def used_file(self, address: str, keys: dict[Any, Any]) -> Config:
-        try:
-            file, location, name = self._find(address)
-            if isinstance(file, OtherFile):
-                return file.config(name, keys)
-        except ConfigError as error:
-            # A mistake with a line of its own is reported there, and a missing file here.
-            if not all(re.search(r":[0-9]+$", each.place) for each in error.problems):
-                raise ConfigError(str(error)) from None
-            self._loader.used_problems |= dict.fromkeys(error.problems)
-            raise ConfigError.of([]) from None
-        entry = file._pick(location, name)
-        config = file._needed(entry, address)
-        self._needs.setdefault(self._loader.current.name, {})[file, entry] = None
-        return config
-
-    def shared(self, config: ConfigT) -> ConfigT:
-        with suppress(TypeError):  # a plugin's config need not be hashable
-            return cast(ConfigT, self._loader.models.setdefault(config, config))
-        return config
+Shelf = dict[str, File | OpenConfig]
+"""The files that `use` has opened, by their real path. Several loads may share one."""
 
 
 def folder_of(path: str) -> str:
     """Where a file's relative paths start. A link counts as the file that it leads to."""
     return os.path.dirname(os.path.realpath(path) if os.path.islink(path) else path)
+
+
+class Loader:
+    """One load of one file."""
+
+    def __init__(self, root: OpenConfig, catalogue: Catalogue, shelf: Shelf) -> None:
+        self._root = root
+        self._catalogue = catalogue
+        self._shelf = shelf
+        self._limits = Limits(root.written.document)
+        self._models: dict[ScheduleConfig, ScheduleConfig] = {}
+        self._imports: dict[str, tuple[ScheduleConfig, tuple[str, ...]]] = {}
+        self._notes: dict[str, None] = {}
+        self._problems_elsewhere: dict[Problem, None] = {}
+
+    def experiment(self) -> Experiment:
+        try:
+            configs, homes = self._validate_all()
+        except OverLimit as error:
+            raise cast(ConfigError, error.__cause__) from None
+        written = self._root.written
+        written.note(stray_keys(written, configs.values(), self._catalogue))
+        if written.problems or written.document.problems or self._problems_elsewhere:
+            own = written.document.error(written.problems).problems
+            raise ConfigError.of([*own, *self._problems_elsewhere])
+        _warn_of_unused_betas(written, {homes[name][0]: configs[name] for name in configs})
+        locate = partial(locate_by_name, self._root, homes)
+        return Experiment(configs, locate, tuple(self._notes), written.is_lone)
+
+    def _validate_all(self) -> tuple[dict[str, ScheduleConfig], dict[str, tuple[Entry, Choice]]]:
+        written = self._root.written
+        self._settle_sweeps()
+        configs: dict[str, ScheduleConfig] = {}
+        homes: dict[str, tuple[Entry, Choice]] = {}
+        for entry in written.entries.values():
+            for choice in entry.choices():
+                name = entry.name_of(choice)
+                if name in homes:
+                    written.note([Problem(f"{name} is named twice; rename it", entry.path)])
+                homes[name] = entry, choice
+                outcome = self._outcome(Link(self._root, entry), choice)
+                if isinstance(outcome, ScheduleConfig):
+                    configs[name] = outcome
+                    continue
+                written.note(outcome)
+                if len(written.problems) > MOST_PROBLEMS_SHOWN:  # nobody would see the rest
+                    raise written.document.error(written.problems)
+        return configs, homes
+
+    def _settle_sweeps(self) -> None:
+        """Drop each axis that an override overrules by another spelling, and apply the limits."""
+        for entry in self._root.written.entries.values():
+            with self._limits.following(link := Link(self._root, entry)):
+                if entry.may_overrule_an_axis():
+                    with suppress(ConfigError):  # validation will report it
+                        flat = self._flat(link.file, entry.draft((0,) * len(entry.axes)))
+                        lost = {id(override.keys) for override in flat.overruled}
+                        axes = entry.axes.values()
+                        entry.stop_sweeping([axis.keys for axis in axes if id(axis.keys) in lost])
+                self._limits.count_entry(entry)
+
+    # From an entry to a config
+
+    def _outcome(self, link: Link, choice: Choice = (), as_model: bool = False) -> Outcome:
+        file, entry = link
+        if (known := file.outcomes.get((entry, choice))) is not None:
+            return known
+        outcome: Outcome
+        with self._limits.following(link, as_model):
+            try:
+                draft = entry.draft(choice)
+                if file.preset:
+                    draft = _as_preset(draft, file.preset)
+                outcome = self._config(file, ScheduleConfig, draft)
+                outcome = self._shared(outcome) if KINDS[outcome.kind].is_model else outcome
+            except ConfigError as error:
+                outcome = [entry.trace(each, choice) for each in error.problems]
+        if outcome or file is self._root:  # else its mistakes lie elsewhere, for each load to find
+            file.outcomes[entry, choice] = outcome
+        return outcome
+
+    def _config(self, file: OpenConfig, base: type[ScheduleConfig], draft: Draft) -> ScheduleConfig:
+        flat = self._flat(file, draft)
+        cls = flat.cls or class_in(flat.data, self._catalogue)
+        linked = flat._replace(data=self._linked(file, cls, flat.data))
+        return parse_flat(base, linked, self._catalogue)
+
+    def _flat(self, file: OpenConfig, draft: Draft) -> Flat:
+        if isinstance(use := draft.base, Use):
+            try:
+                draft = self._with_used_file(file, use.address, draft)
+            except ConfigError as error:
+                raise error.under(*use.path) from None
+        return flatten(draft, self._catalogue)
+
+    def _linked(self, file: OpenConfig, cls: type[BaseModel] | None, data: dict[Any, Any]) -> Any:
+        """`data`, with each schedule inside it resolved."""
+        nested = nested_models(cls) if cls else {}
+        return {
+            key: self._nested(file, nested[own], value) if own in nested else value
+            for key, value in data.items()
+            for own in [canonical(key)]
+        }
+
+    def _nested(self, file: OpenConfig, base: type[BaseModel], value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return [self._nested(file, base, member) for member in value]
+        if issubclass(base, ScheduleConfig):
+            if value is None or isinstance(value, Schedule):
+                return value
+            try:
+                return Resolved(self._shared(self._nested_schedule(file, base, value)))
+            except ConfigError as error:
+                return Resolved(error)
+        if not isinstance(value, dict):
+            return value
+        name = value.get(spelt_in(value, "type"))
+        is_named = issubclass(base, Config) and isinstance(name, str)
+        cls = self._catalogue.get(cast(Config, base).role, str(name)) if is_named else base
+        return self._linked(file, cls, value)
+
+    def _nested_schedule(
+        self, file: OpenConfig, base: type[ScheduleConfig], value: Any
+    ) -> ScheduleConfig:
+        siblings = {} if file.written.is_lone else file.written.entries
+        if isinstance(value, str) and value in siblings:
+            return self._needed(Link(file, siblings[value]), value, as_model=True)
+        if isinstance(value, str):
+            value = nested_draft(value, self._catalogue, siblings)
+        if isinstance(value, Config):
+            return parse(base, value, self._catalogue)
+        return self._config(file, base, draft_of(value))
+
+    def _needed(self, link: Link, source: str, as_model: bool = False) -> ScheduleConfig:
+        """An entry that another one names. Its mistakes are reported here, and not there."""
+        if link.entry.axes:
+            hint = "write the schedule in place, and sweep its keys here"
+            raise ConfigError(f"{source} is swept, so it is several schedules; {hint}")
+        outcome, written = self._outcome(link, (), as_model), link.file.written
+        problems = [*written.problems, *(outcome if isinstance(outcome, list) else ())]
+        if link.file is not self._root and (problems or written.document.problems):
+            self._problems_elsewhere |= dict.fromkeys(written.document.error(problems).problems)
+        if isinstance(outcome, list):
+            raise ConfigError.of([])
+        return outcome
+
+    def _shared(self, config: ScheduleConfig) -> ScheduleConfig:
+        """One object for all equal configs, so that a model is computed once."""
+        try:
+            return self._models.setdefault(config, config)
+        except TypeError:  # a plugin's config need not be hashable
+            return config
+
+    # Other files
+
+    def _with_used_file(self, file: OpenConfig, address: object, draft: Draft) -> Draft:
+        """The draft with another file's schedule as its base, if that is what `address` names."""
+        if not isinstance(address, str) or not address:
+            return draft
+        folder = "" if isinstance(address, FromHere) and file.folder is not None else file.folder
+        word = address.partition(":")[0]
+        if not is_path(word) and self._catalogue.named(word):
+            return draft
+        exists = folder is not None and os.path.exists(os.path.join(folder, word))
+        if not (is_path(address) or is_path(word) or exists):
+            if word in file.written.entries and not file.written.is_lone:
+                raise ConfigError(f"{word} is an entry of this file; copy it with a YAML anchor")
+            return draft
+        if folder is None:
+            return draft
+        if address.startswith(HUB):
+            raise ConfigError("a config never downloads; convert it with `schedreg import`")
+        location, name = split_entry(address, folder)
+        with self._reporting_lines_elsewhere():
+            used = self._open(os.path.join(folder, location))
+            if isinstance(used, File):
+                used, draft = self._read(used, name, draft)
+        if isinstance(used, OpenConfig):
+            entries = used.written.entries
+            link = Link(used, entries[pick_entry(list(entries), name, location)])
+            draft = replace(draft, base=self._needed(link, address))
+            file.uses.setdefault(self._limits.current, {})[link] = None
+        self._limits.count_listed(count_listed(draft.base))
+        return draft
+
+    def _open(self, path: str) -> File | OpenConfig:
+        real = self._limits.real_path(path)
+        if real == self._root.written.real_path:
+            return self._root
+        if real not in self._shelf:
+            if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+                raise ConfigError(f"{shorten(path)} is no regular file")
+            self._shelf[real] = File(path)
+        if isinstance(used := self._shelf[real], OpenConfig):
+            self._limits.count_document(used.written.document)
+        return used
+
+    def _read(self, file: File, name: str | None, draft: Draft) -> tuple[File | OpenConfig, Draft]:
+        """A config file is only opened. Any other file's schedule becomes the draft's base."""
+        options = {canonical(keys[0]): value for keys, value in draft.overrides if len(keys) == 1}
+        is_sampling = name in (None, "sample")  # else `steps` is the entry's own key
+        wanted = ("kind", "scheduler", *(("steps", "seq_len", "pipeline") if is_sampling else ()))
+        query = Query(None, name, {key: options[key] for key in wanted if key in options})
+        label = json.dumps([file.source, *query], default=str)
+        if label not in self._imports:
+            found, reader = read(file, query, self._catalogue)
+            if isinstance(found, Document):
+                opened = OpenConfig(ConfigFile(found, file.stem), folder_of(file.source))
+                self._shelf[self._limits.real_path(file.source)] = opened
+                self._limits.count_document(found)
+                return opened, draft
+            self._notes |= dict.fromkeys(found.notes)
+            config = _config_in(found, pick_entry(list(found), name, file.source), self._catalogue)
+            self._imports[label] = config, tuple(key for key in wanted if key in reader.options)
+        config, taken = self._imports[label]
+        others = (each for each in draft.overrides if canonical(each.keys[0]) not in taken)
+        return file, replace(draft, base=config, overrides=tuple(others))
+
+    @contextmanager
+    def _reporting_lines_elsewhere(self) -> Iterator[None]:
+        """A mistake with a line of its own is reported there, and a missing file at the `use`."""
+        try:
+            yield
+        except ConfigError as error:
+            if not all(re.search(r":[0-9]+$", each.place) for each in error.problems):
+                raise ConfigError(str(error)) from None
+            self._problems_elsewhere |= dict.fromkeys(error.problems)
+            raise ConfigError.of([]) from None
+
+
+def _as_preset(draft: Draft, preset: Preset) -> Draft:
+    """Users cannot see inside a preset, even where they name it directly."""
+    if isinstance(draft.base, dict):
+        return Draft(crediting(draft.base, preset), draft.overrides, is_inherited=True)
+    return draft
+
+
+def _config_in(experiment: Experiment, name: str, catalogue: Catalogue) -> ScheduleConfig:
+    source = source_of(experiment, name)
+    if isinstance(source, ScheduleConfig):
+        return source
+    data = source.config() if isinstance(source, Numbers) else explicit_config(source)
+    return parse(ScheduleConfig, data, catalogue)
+
+
+def _warn_of_unused_betas(written: ConfigFile, configs: dict[Entry, ScheduleConfig]) -> None:
+    betas = [entry.name for entry, config in configs.items() if KINDS[kind_of(config)].is_model]
+    for entry, config in configs.items() if betas else ():
+        if isinstance(config, BoundedSigmaConfig) and config.has_default_range():
+            place = written.document.locate(Problem("", entry.path)).place
+            warn(
+                f"{place}: {entry.name} runs from 80 to 0.002, whatever the betas in this file; "
+                f"add `model: {betas[0]}`, or `model: null` if that is meant"
+            )

@@ -7,7 +7,7 @@ from schedreg._config.evaluation import evaluate
 from schedreg._config.kind_bases import built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import Origin
-from schedreg._experiments.experiment import Experiment, Watch, each_of, source_of
+from schedreg._experiments.experiment import Experiment, Watch, build_in_passing, each_of, source_of
 from schedreg._kinds import KINDS
 from schedreg._stored.lock_format import FIRST_WITH_COLUMNS, Lock, packages_of
 from schedreg.errors import ConfigError
@@ -21,7 +21,7 @@ def compare_with_lock(lock: Lock, experiment: Experiment, watch: Watch = iter) -
         then, now = names
         if now is None:
             return Pair(*names)
-        config, schedule = source_of(experiment, now), experiment._build_in_passing(now)
+        config, schedule = source_of(experiment, now), build_in_passing(experiment, now)
         if then is None:
             return Pair(*names)
         if not isinstance(config, ScheduleConfig):  # a stored result, beside its config's lock

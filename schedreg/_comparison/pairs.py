@@ -13,8 +13,17 @@ import numpy as np
 from schedreg._config.evaluation import evaluate
 from schedreg._config.messages import show
 from schedreg._config.parsing import parse
-from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
-from schedreg._experiments.experiment import Experiment, Watch, each_of, source_of
+from schedreg._config.roles import DEFAULT_CATALOGUE, ScheduleConfig
+from schedreg._experiments.experiment import (
+    Experiment,
+    Watch,
+    build_in_passing,
+    each_of,
+    is_lone,
+    is_single,
+    kind_in,
+    source_of,
+)
 from schedreg._kinds import KINDS
 from schedreg._kinds.kind import BLOCK, Kind
 from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS
@@ -83,8 +92,8 @@ def compare(
         a, b = names
         if a is None or b is None:
             return Pair(a, b)
-        ours = _operand(first, a, second._kind_of(b), view)
-        theirs = _operand(second, b, first._kind_of(a), view)
+        ours = _operand(first, a, kind_in(second, b), view)
+        theirs = _operand(second, b, kind_in(first, a), view)
         if view is None and isinstance(ours, Schedule) and isinstance(theirs, Schedule):
             listed = [isinstance(source_of(*side), Numbers) for side in ((first, a), (second, b))]
             return compare_pair(names, ours, theirs, rtol, listed)
@@ -123,7 +132,7 @@ def _operand(own: Experiment, name: str, kind: Kind | None, view: str | None) ->
     """Bare numbers are read as the view, or take the other side's kind if theirs is unclear."""
     source = source_of(own, name)
     if not isinstance(source, Numbers):
-        return own._build_in_passing(name)
+        return build_in_passing(own, name)
     if view == "values" or (view and source.is_bare and not source.kind):
         return source.values
     if not (view or source.kind) and kind and not KINDS[kind].has_steps:
@@ -131,7 +140,7 @@ def _operand(own: Experiment, name: str, kind: Kind | None, view: str | None) ->
         raise ConfigError.at(source.source, f"bare numbers cannot be a {kind} schedule; {hint}")
     config = source.config(kind)
     try:
-        return evaluate(parse(ScheduleConfig, config, DEFAULT_SCOPE))
+        return evaluate(parse(ScheduleConfig, config, DEFAULT_CATALOGUE))
     except ConfigError as error:
         raise ConfigError.at(source.source, f"as {config['type']}: {error}") from None
 
@@ -210,22 +219,18 @@ def _meaning(name: str, lone: bool) -> tuple[Any, ...]:
 
 def _pairs(first: Experiment, second: Experiment, labels: tuple[str, str]) -> list[Names]:
     """Experiments pair up by name. A single schedule meets its namesake, or the one of its kind."""
-    if _is_single(first):
+    if is_single(first):
         return [(next(iter(first)), _partner(second, first, labels[1]))]
-    if _is_single(second):
+    if is_single(second):
         return [(_partner(first, second, labels[0]), next(iter(second)))]
-    return match_names(first, second, first._is_lone and second._is_lone)
-
-
-def _is_single(experiment: Experiment) -> bool:
-    return experiment._is_lone and len(experiment) == 1 and not experiment._is_swept
+    return match_names(first, second, is_lone(first) and is_lone(second))
 
 
 def _partner(own: Experiment, single: Experiment, label: str) -> str:
     (name,) = single
     if len(own) == 1 or name in own:
         return name if name in own else next(iter(own))
-    alike = [each for each in own if own._kind_of(each) == single._kind_of(name)]
+    alike = [each for each in own if kind_in(own, each) == kind_in(single, name)]
     if len(alike) != 1:
         raise ConfigError(f"{label} holds {listing(own)}; pick one as {label}:NAME")
     return alike[0]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from contextlib import suppress
 from inspect import isabstract
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from pydantic_core import PydanticSerializationError
 
 from schedreg._config.inputs import clean
-from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.origins import origin_of
 from schedreg._text.spelling import canonical
 from schedreg.errors import PluginError
@@ -24,33 +22,6 @@ ConfigT = TypeVar("ConfigT", bound="Config")
 # them has damaged metadata. Let it happen here, where it harms nobody.
 with suppress(Exception):
     TypeAdapter(int)
-
-
-class References(Protocol):
-    """What only a file can tell about the names in it."""
-
-    def sibling(self, name: str) -> Config | None:
-        """The entry of that name in the same file, if there is one."""
-
-    def used_file(self, address: str, keys: dict[Any, Any]) -> Config:
-        """A schedule of another file. Those of `keys` that say how to read it are taken out."""
-
-    def shared(self, config: ConfigT) -> ConfigT:
-        """One object for all equal configs, so that a model is computed once."""
-
-    @property
-    def names(self) -> Collection[str]: ...
-
-    @property
-    def folder(self) -> str | None:
-        """Where relative paths start; None if files may not be used."""
-
-
-class Scope(NamedTuple):
-    """Travels in Pydantic's validation context, so that nested configs can be resolved."""
-
-    catalogue: Catalogue
-    file: References | None = None
 
 
 class Config(BaseModel):
@@ -98,6 +69,10 @@ class Config(BaseModel):
         """A pickle from an earlier release lacks the keys that came later."""
         defaults = {name: field.default for name, field in type(self).model_fields.items()}
         super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
+    def objection_to_added_transforms(self) -> str | None:
+        """Why they would mislead a user who cannot see this config's `model` or `table`."""
+        return None
 
     def replace(self: ConfigT, **changes: Any) -> ConfigT:
         """A changed copy. Unlike `model_copy`, it is validated."""

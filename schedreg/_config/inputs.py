@@ -92,6 +92,28 @@ def has_key(cls: type[BaseModel], key: str) -> bool:
     return canonical(key) in _rules(cls)
 
 
+@cache
+def nested_models(cls: type[BaseModel]) -> dict[str, type[BaseModel]]:
+    """The class that each key's value is a config of, or a list of such, by canonical key."""
+    return {
+        canonical(field.alias or name): part
+        for name, field in cls.model_fields.items()
+        for part in _parts(field.annotation)
+        if isinstance(part, type) and get_origin(part) is None and issubclass(part, BaseModel)
+    }
+
+
+def count_listed(data: Any) -> int:
+    """How many items all the lists in a config, or in plain data, hold."""
+    data = vars(data) if isinstance(data, BaseModel) else data
+    if isinstance(data, dict):
+        return sum(map(count_listed, data.values()))
+    if not isinstance(data, list | tuple):
+        return 0
+    is_flat = not data or type(data[0]) in _NUMBERS
+    return len(data) + (0 if is_flat else sum(map(count_listed, data)))
+
+
 def _clean_value(value: Any, rule: _Rule) -> Any:
     if isinstance(value, str) and canonical(value) in rule.choices:
         return rule.choices[canonical(value)]

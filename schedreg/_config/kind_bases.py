@@ -8,16 +8,17 @@ from pydantic import Field, GetPydanticSchema, ValidationInfo, model_validator
 from pydantic_core import core_schema
 
 from schedreg._config.evaluation import evaluate
-from schedreg._config.parsing import parse_nested
-from schedreg._config.roles import MAX_STEPS, ScheduleConfig, final_kind, scope_of
+from schedreg._config.parsing import Resolved, nested_draft, parse
+from schedreg._config.roles import MAX_STEPS, ScheduleConfig, catalogue_of, final_kind
 from schedreg._kinds import KINDS
 from schedreg._kinds.kind import Kind
 from schedreg._numbers.columns import TIMESTEP_MAP
-from schedreg.errors import ConfigError
+from schedreg.errors import ConfigError, warn
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
 DEFAULT_BOUNDS = (0.002, 80.0)
+_PURE_NOISE = 1000  # above any model's top, unless its last beta is nearly 1
 
 
 class BetaConfig(ScheduleConfig):
@@ -63,15 +64,18 @@ def forget_model(model: ScheduleConfig) -> None:
         object.__delattr__(model, "_built")
 
 
-def nested_schedule(base: type[ScheduleConfig], kinds: Collection[Kind], mend: str) -> Any:
+def nested_schedule(base: type[ScheduleConfig], kinds: Collection[Kind], hint: str) -> Any:
     """Marks a field that holds another schedule: a config, a name, a source or a built one."""
 
     def validate(value: Any, info: ValidationInfo) -> Any:
         if value is None:
             return None
-        inner = value if isinstance(value, Schedule) else parse_nested(base, value, scope_of(info))
+        catalogue = catalogue_of(info)
+        value = nested_draft(value, catalogue) if isinstance(value, str) else value
+        wanted = ScheduleConfig if isinstance(value, Resolved) else base  # its kind is told below
+        inner = value if isinstance(value, Schedule) else parse(wanted, value, catalogue)
         if (kind := kind_of(inner)) not in kinds:
-            raise ConfigError(f"is a {kind} schedule; {mend}")
+            raise ConfigError(f"is a {kind} schedule; {hint}")
         return inner
 
     dump = core_schema.plain_serializer_function_ser_schema(
@@ -145,6 +149,11 @@ class BoundedSigmaConfig(SigmaConfig):
         else:
             table = self.model_sigmas()
             low, high = table.item(0), table.item(-1)
+            if self.sigma_max is None and high > _PURE_NOISE:
+                warn(
+                    f"{self.type} starts at its model's top, sigma {high:.5g}, so its first steps "
+                    "are spent on pure noise; give sigma_max, such as 80"
+                )
         return self._ordered(self.sigma_min or low, self.sigma_max or high)
 
     def _ordered(self, low: float, high: float) -> tuple[float, float]:
@@ -154,6 +163,11 @@ class BoundedSigmaConfig(SigmaConfig):
                 "sigma_min" if self.sigma_min else "sigma_max",
             )
         return low, high
+
+    def has_default_range(self) -> bool:
+        """Whether nothing was said of its model or its bounds, so that it has EDM's."""
+        is_unsaid = "model" not in self.model_fields_set and not (self.sigma_min or self.sigma_max)
+        return is_unsaid and self.default_bounds() == DEFAULT_BOUNDS
 
     def default_bounds(self) -> tuple[float, float]:
         """The bounds to use where neither the config nor a model gives one."""

@@ -1,4 +1,4 @@
-"""Turning Pydantic's errors into problems that each name a key and its mend."""
+"""Turning Pydantic's errors into problems that each name a key and its hint."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -42,7 +42,7 @@ _EXPECTED = {
 def explain(error: ValidationError, cls: type[BaseModel], owner: str) -> ConfigError:
     """Restate `error`, which came from validating a `cls` that users know as `owner`."""
     details = error.errors(include_url=False)[: 2 * MOST_PROBLEMS_SHOWN]
-    keys = [field.alias or name for name, field in cls.model_fields.items()]
+    keys = [field.alias or name for name, field in cls.model_fields.items() if not field.exclude]
     meant = {
         detail["loc"]: _meant(detail["loc"][0], keys)
         for detail in details
@@ -77,20 +77,22 @@ def show(value: Any) -> str:
 def _meant(key: str | int, keys: list[str]) -> str | None:
     if canonical(key) in _OTHER_NAMES_FOR_STEPS and "steps" in keys:
         return "steps"
-    return nearest(canonical(key), keys)
+    return nearest(canonical(key), [*keys, "then"] if "transforms" in keys else keys)
 
 
 def _unknown_key(path: KeyPath, meant: str | None, owner: str, keys: list[str]) -> str:
     if canonical(path[0]) == "sweep":
         return "a sweep belongs at the top of a schedule in a file; read that with schedreg.load"
+    if canonical(path[0]) == "then" and "transforms" in keys:
+        return "a typed config holds only `transforms`; give `then` to build, or in a file"
     if canonical(path[0]) == "use":
         return "`use` stands in place of `type`; keep one of them"
-    mend = f"did you mean {meant}?" if meant else f"its keys are {', '.join(keys)}"
+    hint = f"did you mean {meant}?" if meant else f"its keys are {', '.join(keys)}"
     if canonical(path[0]) == "timesteps" and "model" in keys:
-        mend += " To list timesteps, use `type: explicit_sigmas` with `at_timesteps`"
+        hint += " To list timesteps, use `type: explicit_sigmas` with `at_timesteps`"
     if canonical(path[0]) in ("height", "width", "resolution") and owner.startswith("flow"):
-        mend = "a resolution_shift transform takes the image's size as seq_len, its token count"
-    return f"unknown key for {owner}; {our_name(path[0]) or mend}"
+        hint = "a resolution_shift transform takes the image's size as seq_len, its token count"
+    return f"unknown key for {owner}; {our_name(path[0]) or hint}"
 
 
 def _restate(detail: ErrorDetails) -> Iterator[Problem]:

@@ -1,21 +1,43 @@
-"""Setting a value at a dotted key, as overrides and sweeps both do."""
+"""Overrides: values to set at dotted keys, and schedules that still wait for theirs."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from schedreg._config.base import Config, given_fields
-from schedreg._config.inputs import has_key, plain
+from schedreg._config.inputs import plain
 from schedreg._config.messages import show
-from schedreg._discovery.catalogue import Catalogue
-from schedreg._text.addresses import is_path
 from schedreg._text.nodes import MAX_DEPTH
 from schedreg._text.spelling import canonical, read_index, spelt_in
 from schedreg.errors import ConfigError
+from schedreg.schedule import Schedule
 
 Keys = tuple[str, ...]
-Override = tuple[Keys, Any]
 
-NESTED_SCHEDULES = ("model", "table")
+
+class Override(NamedTuple):
+    keys: Keys
+    """As they were written."""
+    value: Any
+
+
+@dataclass(slots=True)
+class Draft:
+    """A schedule, and the overrides to apply to it in order."""
+
+    base: Any
+    """A mapping, a config or a `Schedule`; or the address that `use` gave."""
+    overrides: tuple[Override, ...] = ()
+    is_inherited: bool = False
+    """Whether the base is out of its user's sight, as a preset is."""
+
+
+class Use(NamedTuple):
+    """The base of a draft, while it is only an address."""
+
+    address: Any
+    path: Keys = ("use",)
+    """Where its mistakes are reported."""
 
 
 def split_key(dotted_key: object) -> Keys:
@@ -25,7 +47,11 @@ def split_key(dotted_key: object) -> Keys:
     return keys
 
 
-def canonical_keys(keys: tuple[str | int, ...]) -> Keys:
+def overrides_in(given: Mapping[Any, Any]) -> tuple[Override, ...]:
+    return tuple(Override(split_key(key), value) for key, value in given.items())
+
+
+def canonical_keys(keys: Iterable[str | int]) -> Keys:
     return tuple(map(canonical, keys))
 
 
@@ -33,16 +59,44 @@ def starts_with(keys: Keys, prefix: Keys) -> bool:
     return keys[: len(prefix)] == prefix
 
 
-def use_key(data: Any) -> str | None:
-    """How a mapping spells `use`, if that stands in place of its `type`."""
-    if type(data) is not dict or "type" in data or (key := spelt_in(data, "use")) not in data:
-        return None
-    return None if spelt_in(data, "type") in data else key
+def has_use(data: Mapping[Any, Any]) -> bool:
+    """Whether `use` stands in place of `type`."""
+    return spelt_in(data, "type") not in data and spelt_in(data, "use") in data
 
 
-def is_address(value: Any) -> bool:
-    """Whether the value of `model` or `table` names a source, and not an entry beside it."""
-    return isinstance(value, str) and (":" in value or is_path(value))
+def draft_of(data: Any, overrides: tuple[Override, ...] = ()) -> Draft:
+    """Beside `use`, a mapping's own keys are overrides too, and come first."""
+    if isinstance(data, Draft):
+        if isinstance(data.base, Use) and (used := _last_use(overrides)):
+            data = replace(data, base=Use(used.value, used.keys))
+            overrides = _without_use(overrides)
+        return replace(data, overrides=data.overrides + overrides)
+    if not isinstance(data, Mapping):
+        return Draft(data, overrides, isinstance(data, Schedule))
+    data = data if type(data) is dict else plain(data)
+    is_typed = spelt_in(data, "type") in data
+    if is_typed or not (spelt_in(data, "use") in data or _last_use(overrides)):
+        return Draft(data, overrides)
+    own, seen = overrides_in(data), set()
+    for keys, _ in own:
+        if canonical_keys(keys) in seen:
+            raise ConfigError("is given twice; keep one", *keys)
+        seen.add(canonical_keys(keys))
+    used = _last_use(own + overrides)
+    assert used is not None
+    return Draft(Use(used.value, used.keys), _without_use(own + overrides), is_inherited=True)
+
+
+def _is_use(override: Override) -> bool:
+    return len(override.keys) == 1 and canonical(override.keys[0]) == "use"
+
+
+def _last_use(overrides: tuple[Override, ...]) -> Override | None:
+    return next(filter(_is_use, reversed(overrides)), None)
+
+
+def _without_use(overrides: tuple[Override, ...]) -> tuple[Override, ...]:
+    return tuple(each for each in overrides if not _is_use(each))
 
 
 def with_value(data: Any, keys: Keys, value: Any) -> Any:
@@ -54,64 +108,21 @@ def with_value(data: Any, keys: Keys, value: Any) -> Any:
         if fields["type"] != data.type:
             return fields
         return data.model_copy(update=fields)  # keeps its class, which need not be registered
-    container = dict(data) if type(data) is dict else {} if data is None else plain(data)
+    if isinstance(data, Draft | Schedule) or (isinstance(data, Mapping) and has_use(data)):
+        return draft_of(data, (Override(keys, value),))
+    container = data.copy() if type(data) in (dict, list) else {} if data is None else plain(data)
     key: Any = keys[0]
     if isinstance(container, dict):
         key = spelt_in(container, key)
-        if use_key(container):
-            # What only the used schedule has is set once that is known. Until then the keys wait
-            # here as a tuple, behind any earlier override that they do not replace.
-            wanted = canonical_keys(keys)
-            container = {k: v for k, v in container.items() if not _is_under(k, wanted)}
-            if key not in container and (keys[1:] or wanted == ("type",)):
-                return container | {keys: value}
-        inner = container.setdefault(key, None)
-        if keys[1:] and canonical(key) in NESTED_SCHEDULES and is_address(inner):
-            container[key] = {"use": inner}
+        container.setdefault(key, None)
     elif isinstance(container, list):
         if (key := read_index(key, len(container))) is None:
             raise ConfigError(f"has no item {keys[0]}; it lists {len(container)}, counted from 0")
     else:
-        mend = f"for an entry of that name, set {data}.{keys[0]}" if isinstance(data, str) else ""
-        raise ConfigError(f"is {show(data)}, which has no key {keys[0]}; {mend or 'set it whole'}")
+        hint = f"for an entry of that name, set {data}.{keys[0]}" if isinstance(data, str) else ""
+        raise ConfigError(f"is {show(data)}, which has no key {keys[0]}; {hint or 'set it whole'}")
     try:
         container[key] = with_value(container[key], keys[1:], value)
     except ConfigError as error:
         raise error.under(key) from None
     return container
-
-
-def keys_of(written: Any) -> Keys:
-    """The path that a key beside `use` stands for."""
-    return written if isinstance(written, tuple) else split_key(written)
-
-
-def _is_under(written: Any, keys: Keys) -> bool:
-    is_nested = isinstance(written, tuple) or "." in str(written)
-    return is_nested and starts_with(canonical_keys(keys_of(written)), keys)
-
-
-def route(data: Any, keys: Keys, catalogue: Catalogue) -> Keys:
-    """A key that a schedule lacks, and just one of its transforms has, goes to that transform."""
-    fields = vars(data) if isinstance(data, Config) else data
-    transforms = fields.get(spelt_in(fields, "transforms")) if isinstance(fields, Mapping) else None
-    if not transforms or not isinstance(transforms, Sequence):
-        return keys
-    if _has(data, "schedule", keys[0], catalogue) is not False:
-        return keys
-    owners = [
-        at for at, each in enumerate(transforms) if _has(each, "transform", keys[0], catalogue)
-    ]
-    paths = [("transforms", str(at), *keys) for at in owners]
-    if len(paths) > 1:
-        choices = " or ".join(map(".".join, paths))
-        raise ConfigError(f"several transforms have this key; write {choices}", keys[0])
-    return paths[0] if paths else keys
-
-
-def _has(data: Any, role: str, key: str, catalogue: Catalogue) -> bool | None:
-    """None if the type is unknown, which validation will report."""
-    name = data.get(spelt_in(data, "type")) if isinstance(data, Mapping) else None
-    cls = catalogue.get(role, name) if isinstance(name, str) else None
-    cls = type(data) if isinstance(data, Config) else cls
-    return None if cls is None else has_key(cls, key)

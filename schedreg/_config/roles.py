@@ -11,14 +11,17 @@ import numpy as np
 from pydantic import (
     Field,
     GetCoreSchemaHandler,
+    PlainValidator,
     ValidationError,
     ValidationInfo,
     WrapValidator,
     field_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
-from schedreg._config.base import Config, Scope
+from schedreg._config.base import Config
+from schedreg._config.key_rules import KeyRules, read_key_rules
 from schedreg._config.parsing import parse
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.plugins import Role
@@ -45,7 +48,7 @@ class _ChosenByType(Config):
         if not isabstract(cls):
             return handler(source)
         return core_schema.with_info_after_validator_function(
-            lambda data, info: parse(cls, data, scope_of(info)), core_schema.any_schema()
+            lambda data, info: parse(cls, data, catalogue_of(info)), core_schema.any_schema()
         )
 
 
@@ -109,6 +112,10 @@ class ScheduleConfig(_ChosenByType):
     )
     transforms: tuple[TransformConfig, ...] = Field(
         default=(), validate_default=False, description="Applied in order, before rounding."
+    )
+
+    key_rules: SkipJsonSchema[Annotated[KeyRules | None, PlainValidator(read_key_rules)]] = Field(
+        default=None, validate_default=False, exclude=True, repr=False
     )
 
     @abstractmethod
@@ -179,9 +186,9 @@ ROLES = (
     Role("transform", TransformConfig, "schedreg_transforms", "transforms", ("TRANSFORM", "KINDS")),
     Role("weighting", WeightingConfig, "schedreg_weightings", "weighting", ("WEIGHTING", "KIND")),
 )
-DEFAULT_SCOPE: Scope = Scope(Catalogue(ROLES))
+DEFAULT_CATALOGUE: Catalogue = Catalogue(ROLES)
 
 
-def scope_of(info: ValidationInfo) -> Scope:
-    """Validation that users start, as by constructing a class, has no scope of its own."""
-    return info.context if isinstance(info.context, Scope) else DEFAULT_SCOPE
+def catalogue_of(info: ValidationInfo) -> Catalogue:
+    """It travels in Pydantic's context, unless users start a validation, as by making a config."""
+    return info.context if isinstance(info.context, Catalogue) else DEFAULT_CATALOGUE

@@ -171,16 +171,16 @@ class Catalogue:
             for plugin in self._installed_plugins()
             if plugin.failure
         ]
-        mend = suggest(canonical(name), known)
+        hint = suggest(canonical(name), known)
         if also:
             match = nearest(name.lower(), [*known, *also])
-            mend = (
+            hint = (
                 f"did you mean {match}?" if match else "see `schedreg list` and `schedreg presets`"
             )
-        mend = our_name(name) or mend
+        hint = our_name(name) or hint
         if "." in name:  # as only plugins' names have
-            mend += "\n  If it is a plugin's, install or import that, or name it with --plugin."
-        return f"unknown {noun} {shorten(name)!r}; {mend}" + "".join(failures)
+            hint += "\n  If it is a plugin's, install or import that, or name it with --plugin."
+        return f"unknown {noun} {shorten(name)!r}; {hint}" + "".join(failures)
 
     def _builtin(self, name: Name) -> Class | None:
         for module in () if "." in name[1] else BUILTIN_MODULES:

@@ -1,25 +1,22 @@
-"""One entry of a file, with its overrides applied and its sweep expanded."""
+"""One entry of a file: its keys, its overrides, and the axes of its sweep."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from schedreg._config.base import Scope
+from schedreg._config.inputs import count_listed
 from schedreg._config.messages import show
 from schedreg._config.overrides import (
+    Draft,
     Keys,
+    Override,
     canonical_keys,
-    route,
+    draft_of,
     split_key,
     starts_with,
-    use_key,
-    with_value,
 )
-from schedreg._config.parsing import parse, parse_overridden
-from schedreg._config.roles import ScheduleConfig
+from schedreg._config.transform_list import LIST_KEYS
 from schedreg._text.spelling import canonical, spelt_in
 from schedreg.errors import ConfigError, KeyPath, Problem
 
@@ -27,119 +24,120 @@ Choice = tuple[int, ...]
 """Which value of each axis one schedule of a sweep has."""
 
 
-_CONTAINERS = (dict, list)
+class FromHere(str):
+    """An address in an override. A path in it starts at the working folder, and not at the file."""
 
 
 class Axis(NamedTuple):
-    written: str
     keys: Keys
+    """Canonical."""
+    written: str
     values: list[Any]
     labels: list[str]
 
 
-@dataclass(eq=False)
 class Entry:
-    """What a file says about one name."""
+    """What a file says about one name, and what overrides have said since."""
 
-    name: str
-    path: KeyPath
-    data: Any
-    axes: list[Axis] = field(default_factory=list)
-    _overridden: list[Keys] = field(default_factory=list)
+    def __init__(self, name: str, path: KeyPath, data: Any) -> None:
+        self.name = name
+        self.path = path
+        self.problems: list[Problem] = []
+        self._overridden: list[Keys] = []
+        self._start_from(data)
+
+    def _start_from(self, data: Any) -> None:
+        self.data = data
+        self.axes: dict[Keys, Axis] = {}
+        """In the order of the schedules' names."""
+        self._settings: list[Override | Axis] = []  # in the order that they apply
+        if isinstance(data, dict):
+            self.data = dict(data)
+            self._set_sweep(self.data.pop(spelt_in(data, "sweep"), None))
 
     def override(self, keys: Keys, value: Any) -> None:
         """Set a value, and stop sweeping whatever it replaces."""
         wanted = canonical_keys(keys)
+        value = _from_here(keys[-1] if keys else "", value)
         self._overridden.append(wanted)
-        if wanted[:1] == ("sweep",) and len(keys) > 1:
-            keys = (keys[0], ".".join(keys[1:]))  # a sweep's own keys are dotted
-        self.data = with_value(self.data, keys, value)
-        if keys and isinstance(self.data, dict):
-            sweep_key = spelt_in(self.data, "sweep")
-            if isinstance(sweep := self.data.get(sweep_key), dict):
-                self.data[sweep_key] = _overridden_sweep(sweep, keys, value)
+        if not keys:
+            self._start_from(value)
+        elif wanted == ("sweep",):
+            self._set_sweep(value)
+        elif wanted[0] == "sweep":
+            self._add_axes({".".join(keys[1:]): value})
+        else:
+            self.stop_sweeping([own for own in self.axes if starts_with(own, wanted)])
+            self._settings.append(Override(keys, value))
 
-    def take_sweep(self) -> list[Problem]:
-        """Move `sweep` out of the data and into `axes`, and return its mistakes."""
-        if not isinstance(self.data, dict):
-            return []
-        self.data = dict(self.data)
-        sweep = self.data.pop(spelt_in(self.data, "sweep"), None)
-        if sweep is not None and not isinstance(sweep, dict):
-            return [Problem(f"expected keys with lists of values, got {show(sweep)}", ("sweep",))]
-        problems: list[Problem] = []
-        axes: dict[Keys, Axis] = {}
-        for written, values in (sweep or {}).items():
+    def stop_sweeping(self, swept: list[Keys]) -> None:
+        for keys in swept:
+            self._settings.remove(self.axes.pop(keys))
+
+    def _set_sweep(self, sweep: Any) -> None:
+        self.stop_sweeping(list(self.axes))
+        if isinstance(sweep, dict):
+            self._add_axes(sweep)
+        elif sweep is not None:
+            message = f"expected keys with lists of values, got {show(sweep)}"
+            self.problems.append(Problem(message, ("sweep",)))
+
+    def _add_axes(self, sweep: dict[Any, Any]) -> None:
+        added: dict[Keys, Axis] = {}
+        for written, values in sweep.items():
             try:
                 axis = _axis(str(written), values)
-                if axes.setdefault(axis.keys, axis) is not axis:
+                if added.setdefault(axis.keys, axis) is not axis:
                     raise ConfigError("is swept twice; keep one")
             except ConfigError as error:
-                problems += error.under("sweep", written).problems
-        self.axes = list(axes.values())
-        return problems
+                self.problems += error.under("sweep", written).problems
+        moved = {
+            keys: axis
+            for keys, axis in self.axes.items()
+            if any(starts_with(keys, outer) for outer in added)
+        }
+        self._settings = [each for each in self._settings if each not in moved.values()]
+        # Outer keys first, so that a swept `model` does not undo a swept `model.steps`.
+        self._settings += sorted((moved | added).values(), key=_depth)
+        self.axes |= added
+
+    def may_overrule_an_axis(self) -> bool:
+        return any(isinstance(each, Axis) for each in self._settings[:-1])
 
     def size(self) -> int:
-        return math.prod(len(axis.values) for axis in self.axes)
+        return math.prod(len(axis.values) for axis in self.axes.values())
 
-    def listed(self, weigh: Callable[[Any], int]) -> int:
-        """How many listed values are validated over all its combinations."""
+    def listed(self) -> int:
+        """How many listed values it holds, over all its combinations."""
         size = self.size()
-        try:
-            first = self.data_of((0,) * len(self.axes))
-        except ConfigError:  # validation will report it
-            first = self.data
-        total = size * count_listed(first, weigh)
-        for axis in self.axes:
-            counts = [count_listed({axis.keys[-1]: value}, weigh) for value in axis.values]
-            total += size // len(counts) * sum(counts) - size * counts[0]
+        fixed = [self.data, *(each.value for each in self._settings if isinstance(each, Override))]
+        total = size * sum(map(count_listed, fixed))
+        for axis in self.axes.values():
+            total += size // len(axis.values) * sum(map(count_listed, axis.values))
         return total
 
     def choices(self) -> Iterator[Choice]:
-        return product(*(range(len(axis.values)) for axis in self.axes))
+        return product(*(range(len(axis.values)) for axis in self.axes.values()))
 
     def name_of(self, choice: Choice) -> str:
         if not choice:
             return self.name
-        labels = [axis.labels[at] for axis, at in zip(self.axes, choice, strict=True)]
+        labels = [axis.labels[at] for axis, at in zip(self.axes.values(), choice, strict=True)]
         return f"{self.name}[{','.join(labels)}]"
 
-    def data_of(self, choice: Choice) -> Any:
-        data = self.data
-        if not choice:
-            return data
-        # Outer keys first, so that a swept `model` does not undo a swept `model.steps`.
-        for axis, at in sorted(zip(self.axes, choice, strict=True), key=lambda c: len(c[0].keys)):
-            data = with_value(data, axis.keys, axis.values[at])
-        return data
+    def draft(self, choice: Choice) -> Draft:
+        """A swept value's override has the very `keys` of its axis, by which it can be told."""
+        chosen = dict(zip(self.axes, choice, strict=True))
+        overrides = (
+            Override(each.keys, each.values[chosen[each.keys]]) if isinstance(each, Axis) else each
+            for each in self._settings
+        )
+        return draft_of(self.data, tuple(overrides))
 
-    def parse(self, choice: Choice, scope: Scope) -> ScheduleConfig:
-        data = self.data_of(choice)
-        if not (type(data) is dict and spelt_in(data, "transforms") in data) or use_key(data):
-            return parse(ScheduleConfig, data, scope)
-        # Overridden and swept keys may be a transform's. Those that the file itself has may not.
-        given = {keys[0] for keys in self._set_keys() if len(keys) == 1} - {"type", "transforms"}
-        written = {key: value for key, value in data.items() if canonical(key) not in given}
-        overrides = [((key,), value) for key, value in data.items() if key not in written]
-        return parse_overridden(ScheduleConfig, written, overrides, scope)
-
-    def drop_rerouted_axes(self, scope: Scope) -> None:
-        """An override of `seq_len` ends a sweep of `transforms.0.seq_len`, and the other way."""
-        for axis, keys in product(list(self.axes), self._overridden):
-            short, long = sorted((axis.keys, keys), key=len)
-            if len(short) == 1 and long[:1] == ("transforms",) and long[2:] == short:
-                with suppress(ConfigError):
-                    config = self.parse((0,) * len(self.axes), scope)
-                    if route(config, short, scope.catalogue) == long:
-                        self.axes.remove(axis)
-
-    def _set_keys(self) -> list[Keys]:
-        return [*self._overridden, *(axis.keys for axis in self.axes)]
-
-    def trace(self, problem: Problem, choice: Choice | None = None) -> Problem:
+    def trace(self, problem: Problem, choice: Choice = ()) -> Problem:
         """Point a problem at where its value came from: the sweep, an override or the entry."""
         keys = canonical_keys(problem.path)
-        for axis, at in zip(self.axes, choice or (), strict=False):
+        for axis, at in zip(self.axes.values(), choice, strict=False):
             if starts_with(keys, axis.keys):
                 inner = problem.path[len(axis.keys) :]
                 is_about_key = not inner and problem.message.startswith("unknown key")
@@ -153,17 +151,18 @@ class Entry:
         return problem.under(*self.path)
 
 
-def _overridden_sweep(sweep: dict[str, Any], keys: Keys, value: Any) -> dict[str, Any]:
-    """An axis at or under `keys` goes. On an axis above them, every value is overridden."""
-    wanted, kept = canonical_keys(keys), {}
-    for written, values in sweep.items():
-        axis = canonical_keys(tuple(str(written).split(".")))
-        if starts_with(axis, wanted):
-            continue
-        if starts_with(wanted, axis) and isinstance(values, list):
-            values = [with_value(each, keys[len(axis) :], value) for each in values]
-        kept[written] = values
-    return kept
+def _depth(axis: Axis) -> int:
+    """A list of transforms counts as outermost, since any short key may lie inside it."""
+    return 0 if axis.keys[0] in LIST_KEYS and len(axis.keys) == 1 else len(axis.keys)
+
+
+def _from_here(key: object, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {own: _from_here(own, member) for own, member in value.items()}
+    if isinstance(value, list) and value and not isinstance(value[0], int | float):
+        return [_from_here(key, member) for member in value]
+    may_be_address = canonical(key).rpartition(".")[2] in ("use", "model", "table")
+    return FromHere(value) if may_be_address and isinstance(value, str) else value
 
 
 def _axis(written: str, values: Any) -> Axis:
@@ -176,7 +175,7 @@ def _axis(written: str, values: Any) -> Axis:
         if label in labels:
             raise ConfigError("is listed twice; keep one", index)
         labels[label] = None
-    return Axis(written, keys, values, list(labels))
+    return Axis(keys, written, values, list(labels))
 
 
 def _label(value: Any) -> str:
@@ -185,16 +184,3 @@ def _label(value: Any) -> str:
     if isinstance(value, list):
         return "[" + ",".join(map(_label, value)) + "]"
     return show(value) if value is None or isinstance(value, int) else str(value)
-
-
-def count_listed(data: Any, weigh: Callable[[Any], int] = lambda address: 0) -> int:
-    """How many items all the lists in some data hold, with `weigh`'s count for each `use`."""
-    if isinstance(data, dict):
-        used = weigh(data[key]) if (key := use_key(data)) else 0
-        inner = [member for member in data.values() if isinstance(member, _CONTAINERS)]
-        return used + sum(count_listed(member, weigh) for member in inner)
-    if not isinstance(data, list):
-        return 0
-    if {dict, list}.isdisjoint(map(type, data)):
-        return len(data)
-    return len(data) + sum(count_listed(item, weigh) for item in data)

@@ -33,7 +33,6 @@ class Experiment(Mapping[str, Schedule]):
         self._locate = locate
         self._notes = tuple(notes)
         self._is_lone = is_lone
-        """Whether it is one schedule, or one sweep, whose name its author did not choose."""
         self._is_swept = any(name.endswith("]") for name in sources)
         self._models_in_use: list[ScheduleConfig] = []
 
@@ -60,23 +59,6 @@ class Experiment(Mapping[str, Schedule]):
             )
         except ConfigError as error:
             raise (self._locate(name, error) if self._locate else error.under(name)) from None
-
-    def _build_in_passing(self, name: str) -> Schedule:
-        """Build a schedule and keep only its model, so that a sweep needs the memory of one."""
-        source: Source | None = self._sources[name]
-        needed = []
-        while isinstance(source, ScheduleConfig):
-            needed.append(source)
-            source = model_of(source)
-        for model in self._models_in_use:
-            if not any(model is each for each in needed):
-                forget_model(model)
-        self._models_in_use = needed
-        return self._built[name] if name in self._built else self._build(name)
-
-    def _kind_of(self, name: str) -> Kind | None:
-        source = self._sources[name]
-        return source.kind if isinstance(source, Numbers) else kind_of(source)
 
     def sweep(self, name: str) -> "Experiment":
         """All the combinations of one entry's sweep, or the entry itself if it has none."""
@@ -106,6 +88,46 @@ class Experiment(Mapping[str, Schedule]):
 
 def names_in_entry(names: Collection[str], entry: str) -> list[str]:
     return [entry] if entry in names else [name for name in names if name.startswith(f"{entry}[")]
+
+
+# What the rest of the package asks of an experiment, and users do not.
+
+
+def build_in_passing(experiment: Experiment, name: str) -> Schedule:
+    """Build a schedule and keep only its model, so that a sweep needs the memory of one."""
+    source: Source | None = experiment._sources[name]
+    needed = []
+    while isinstance(source, ScheduleConfig):
+        needed.append(source)
+        source = model_of(source)
+    for model in experiment._models_in_use:
+        if not any(model is each for each in needed):
+            forget_model(model)
+    experiment._models_in_use = needed
+    return experiment._built[name] if name in experiment._built else experiment._build(name)
+
+
+def without_numbers(
+    experiment: Experiment, explicit: Callable[[Numbers], ScheduleConfig]
+) -> Experiment:
+    for name, source in experiment._sources.items():
+        if isinstance(source, Numbers):
+            experiment._sources[name] = explicit(source)
+    return experiment
+
+
+def kind_in(experiment: Experiment, name: str) -> Kind | None:
+    source = experiment._sources[name]
+    return source.kind if isinstance(source, Numbers) else kind_of(source)
+
+
+def is_lone(experiment: Experiment) -> bool:
+    """Whether it is one schedule, or one sweep, whose name its author did not choose."""
+    return experiment._is_lone
+
+
+def is_single(experiment: Experiment) -> bool:
+    return experiment._is_lone and len(experiment) == 1 and not experiment._is_swept
 
 
 def source_of(experiment: Experiment, name: str) -> Source:

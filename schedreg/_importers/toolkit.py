@@ -12,7 +12,7 @@ from schedreg._config.evaluation import evaluate
 from schedreg._config.inputs import clean, plain
 from schedreg._config.messages import explain, show
 from schedreg._config.parsing import parse
-from schedreg._config.roles import DEFAULT_SCOPE, MAX_STEPS, ScheduleConfig
+from schedreg._config.roles import DEFAULT_CATALOGUE, MAX_STEPS, ScheduleConfig
 from schedreg._experiments.experiment import Experiment
 from schedreg._text.document import Document, Member
 from schedreg._text.nodes import Node
@@ -73,7 +73,7 @@ class Imported(NamedTuple):
             named = [key for key in ("model", "table") if isinstance(data.get(key), str)]
             linked = data | {key: configs[data[key]] for key in named}
             try:
-                configs[name] = parse(ScheduleConfig, linked, DEFAULT_SCOPE)
+                configs[name] = parse(ScheduleConfig, linked, DEFAULT_CATALOGUE)
             except ConfigError as error:
                 raise error.under(name) from None
         return Experiment(configs, notes=self.notes, is_lone=len(configs) == 1)
@@ -92,7 +92,7 @@ class Imported(NamedTuple):
 
 
 def build(data: Data) -> Schedule:
-    return evaluate(parse(ScheduleConfig, data, DEFAULT_SCOPE))
+    return evaluate(parse(ScheduleConfig, data, DEFAULT_CATALOGUE))
 
 
 def curve(name: str, steps: int, low: float | None, high: float | None, **rest: object) -> Data:

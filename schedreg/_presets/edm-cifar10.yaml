@@ -3,3 +3,4 @@
 type: karras
 steps: 18
 decimals: null
+model: null

@@ -7,3 +7,9 @@ type: flow_linear
 steps: 50
 transforms:
   - {type: resolution_shift, seq_len: 4096}
+key_rules:
+  shift:
+    beside: resolution_shift
+    refused: >-
+      would come on top of this model's own shift, which follows seq_len. To set the shift to K, write
+      transforms=[] shift=K. To add one, write then=[{type: shift, factor: K}]

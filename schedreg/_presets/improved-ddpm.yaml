@@ -9,4 +9,6 @@ schedules:
   respaced:
     <<: *train
     transforms:
-      - {type: respace, steps: 25}
+      - {type: respace, steps: 25, spacing: adm}
+    key_rules:
+      steps: {means: respace.steps}

@@ -5,3 +5,9 @@ type: flow_linear
 steps: 8
 transforms:
   - {type: shift, mu: 1.15}
+key_rules:
+  shift:
+    beside: shift
+    refused: >-
+      would come on top of this model's own shift, which follows mu. To set the shift to K, write
+      transforms=[] shift=K. To add one, write then=[{type: shift, factor: K}]

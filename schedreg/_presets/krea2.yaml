@@ -12,3 +12,9 @@ transforms:
     max_seq_len: 6400
     base_shift: 0.5
     max_shift: 1.15
+key_rules:
+  shift:
+    beside: resolution_shift
+    refused: >-
+      would come on top of this model's own shift, which follows seq_len. To set the shift to K, write
+      transforms=[] shift=K. To add one, write then=[{type: shift, factor: K}]

@@ -12,3 +12,10 @@ transforms:
     base_shift: 0.95
     max_shift: 2.05
   - {type: shift_terminal, terminal: 0.1}
+key_rules:
+  shift:
+    beside: resolution_shift
+    refused: >-
+      would come on top of this model's own shift, which follows seq_len. To set the shift to K, write
+      transforms=[] shift=K then=[{type: shift_terminal, terminal: 0.1}]. To add one, write
+      then=[{type: shift, factor: K}]

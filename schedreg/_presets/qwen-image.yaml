@@ -13,3 +13,10 @@ transforms:
     base_shift: 0.5
     max_shift: 0.9
   - {type: shift_terminal, terminal: 0.02}
+key_rules:
+  shift:
+    beside: resolution_shift
+    refused: >-
+      would come on top of this model's own shift, which follows seq_len. To set the shift to K, write
+      transforms=[] shift=K then=[{type: shift_terminal, terminal: 0.02}]. To add one, write
+      then=[{type: shift, factor: K}]

@@ -7,3 +7,5 @@
 type: train_uniform
 table: {type: flow_linear, steps: 1000, shift: 1, decimals: null}
 target: flow
+key_rules:
+  shift: {means: table.shift}

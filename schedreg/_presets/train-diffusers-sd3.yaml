@@ -10,3 +10,5 @@ mu: 0
 std: 1
 table: {type: flow_linear, steps: 1000, shift: 3, decimals: null}
 target: sample
+key_rules:
+  shift: {means: table.shift}

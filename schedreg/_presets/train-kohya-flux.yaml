@@ -6,3 +6,5 @@
 type: train_uniform
 table: {type: flow_linear, steps: 1000, shift: 3, decimals: null}
 target: flow
+key_rules:
+  shift: {means: table.shift}

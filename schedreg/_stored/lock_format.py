@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from schedreg._config.base import Config
+from schedreg._config.inputs import count_listed
+from schedreg._config.key_rules import KeyRules
 from schedreg._config.kind_bases import built_model, model_of
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.origins import origin_of
-from schedreg._experiments.entries import count_listed
 from schedreg._kinds import KINDS
 from schedreg._numbers.columns import FIRST_FIELDS
 from schedreg._stored.disk import MAX_READ
@@ -137,8 +138,10 @@ def why_too_new(version: int) -> str | None:
 
 
 def packages_of(part: Any) -> dict[str, dict[str, str | None]]:
-    """The package and version behind each type that a config uses, in any of its fields."""
+    """The package and version behind each type and plugin's preset that a config uses."""
     packages = {part.type: origin_of(type(part))._asdict()} if isinstance(part, Config) else {}
+    if isinstance(part, KeyRules):
+        packages = {f"preset {each.name}": each.origin._asdict() for each in part.presets}
     if isinstance(part, BaseModel):
         part = {"model": None} | vars(part)  # stored locks list a model's type before the others
     members = part.values() if isinstance(part, dict) else part
@@ -156,6 +159,6 @@ def _restore(record: Record, name: str, source: str, model: Schedule | None = No
 
 
 def _damaged(source: str, reason: str) -> ConfigError:
-    mend = "restore it from version control, or write it again with `schedreg lock`"
-    message = f"the lock file is damaged or truncated ({reason}); {mend}"
+    hint = "restore it from version control, or write it again with `schedreg lock`"
+    message = f"the lock file is damaged or truncated ({reason}); {hint}"
     return ConfigError.at(source, message)

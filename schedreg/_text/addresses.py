@@ -14,6 +14,11 @@ def is_path(location: str) -> bool:
     return "/" in location or "\\" in location or location.lower().endswith(ENDINGS)
 
 
+def is_address(text: str) -> bool:
+    """Whether the value of `model` or `table` names a source, and not an entry beside it."""
+    return ":" in text or is_path(text)
+
+
 def split_entry(address: str, folder: str = "") -> tuple[str, str | None]:
     """Paths and entries may both hold colons, so split where the part before is a file."""
     if ":" not in address:

@@ -63,11 +63,11 @@ def _run(arguments: Namespace) -> int:
     module, function = arguments.handler.split(":")
     handler = getattr(import_module(f"schedreg.cli.{module}"), function)
     if arguments.plugin:
-        from schedreg._config.roles import DEFAULT_SCOPE
+        from schedreg._config.roles import DEFAULT_CATALOGUE
 
         sys.path.append(os.getcwd())  # as under `python -m schedreg`
         for reference in dict.fromkeys(arguments.plugin):
-            DEFAULT_SCOPE.catalogue.add_plugin(reference)
+            DEFAULT_CATALOGUE.add_plugin(reference)
     with noting_inputs():
         status: int = handler(arguments)
     return status

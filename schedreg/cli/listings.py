@@ -5,14 +5,14 @@ from argparse import Namespace
 
 from schedreg._config.base import Config
 from schedreg._config.descriptions import kind_of, manual, parameters, summary
-from schedreg._config.roles import DEFAULT_SCOPE, ROLES
+from schedreg._config.roles import DEFAULT_CATALOGUE, ROLES
 from schedreg._config.schema import file_schema
 from schedreg._discovery.origins import origin_of
 from schedreg._stored.destination import unless_result
 from schedreg.cli.output import emit
 from schedreg.cli.terminal import FINE, FOUND, columns, count, paragraph, say, show
 
-_CATALOGUE = DEFAULT_SCOPE.catalogue
+_CATALOGUE = DEFAULT_CATALOGUE
 
 
 def list_types(arguments: Namespace) -> int:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from glob import glob
 from typing import Any, NamedTuple
 
-from schedreg._api.resolver import Place, Resolver, Text
-from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg._api.readers import File
+from schedreg._api.resolver import UNNAMED, Place, Resolver
+from schedreg._config.roles import DEFAULT_CATALOGUE
 from schedreg._experiments.experiment import Experiment, each_of
 from schedreg._stored.disk import read_stream
 from schedreg._text.addresses import ENDINGS, split_entry
@@ -58,20 +59,20 @@ def expand_patterns(words: Sequence[str]) -> list[str]:
     return files
 
 
-def standard_input() -> Text:
-    return Text(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>")
+def standard_input() -> File:
+    return File("<stdin>", read_stream(sys.stdin.buffer, "<stdin>"), UNNAMED)
 
 
 def open_sources(
     sources: Sequence[Argument], arguments: Namespace, *, keep_numbers: bool = False
 ) -> list[Experiment]:
     """A file that lacks `--key` is read whole, so long as another one has it."""
-    resolver, opened, lacking, files = Resolver(DEFAULT_SCOPE), [], [], 0
+    resolver, opened, lacking, files = Resolver(DEFAULT_CATALOGUE), [], [], 0
     for source in sources:
         location, entry = split_entry(source.address)
         place = standard_input() if location == "-" else resolver.place(source.address)
         rest = _read_overrides(source.overrides), entry or arguments.name
-        files += not isinstance(place, Place) or place.sort == "path"
+        files += not isinstance(place, Place) or place.named is None
         try:
             opened.append(resolver.open(place, arguments.key, *rest, keep_numbers=keep_numbers))
         except MissingKeyError as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from schedreg._api.resolver import Resolver, Sources, labelled
-from schedreg._config.roles import DEFAULT_SCOPE
+from schedreg._config.roles import DEFAULT_CATALOGUE
 from schedreg.errors import ConfigError
 from schedreg.fitting.reference import Reference
 from schedreg.fitting.runs import Run, Runner, distance
@@ -19,7 +19,7 @@ def score(run: Run, *schedules: Sources, reference: Any = None) -> dict[str, flo
     It takes what `plot` takes, and passes over betas and training schedules. `run` and `reference`
     are as for `fit`.
     """
-    return Scorer(labelled(Resolver(DEFAULT_SCOPE), schedules), reference).score(run)
+    return Scorer(labelled(Resolver(DEFAULT_CATALOGUE), schedules), reference).score(run)
 
 
 class Scorer:

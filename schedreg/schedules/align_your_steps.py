@@ -3,9 +3,10 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from schedreg import Array, SigmaConfig
+from schedreg import Array, ConfigError, SigmaConfig
+from schedreg.checks import warn
 from schedreg.maths import resample
 
 # fmt: off
@@ -46,5 +47,15 @@ class AlignYourSteps(SigmaConfig):
     )
     endpoint: bool = Field(default=False, description="End on the table's lowest level.")
 
+    @field_validator("preset", mode="before")
+    @classmethod
+    def _a_table_is_published(cls, preset: object) -> object:
+        if isinstance(preset, str) and preset not in PRESETS:
+            hint = f"choose from {', '.join(PRESETS)}; for any other model, `fit` finds such levels"
+            raise ConfigError(f"no table is published for {preset[:60]!r}; {hint}")
+        return preset
+
     def compute(self) -> Array:
+        if self.model is not None and "preset" not in self.model_fields_set:
+            warn("align_your_steps ignores its model's family; give `preset`, such as sd15 or sdxl")
         return resample(np.array(PRESETS[self.preset]), self.steps, self.endpoint)

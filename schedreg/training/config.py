@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from schedreg._config.evaluation import restate_failure, unsound
-from schedreg._config.kind_bases import built_table, nested_schedule
+from schedreg._config.kind_bases import FlowConfig, built_table, nested_schedule
 from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
 from schedreg._kinds.kind import Kind
 from schedreg._numbers.columns import as_column
@@ -96,6 +96,18 @@ class TrainingConfig(ScheduleConfig):
         steps = len(drawer.numbers["values"])
         own = {name: as_column(name, rows, steps) for name, rows in self.own_columns().items()}
         return Training(own | drawer.numbers, traits, self, drawer)
+
+    def objection_to_added_transforms(self) -> str | None:
+        table = self.table
+        if not isinstance(table, FlowConfig):
+            return None
+        if getattr(table, "shift", 1) == 1 and not table.transforms:
+            return None
+        return (
+            "would act on positions in an inherited table that is shifted already. To set that "
+            "shift, write table.shift=K. To act on the levels, write table=null, and list the "
+            "table's shift first, as {type: shift, factor: K}. For positions, write the table out"
+        )
 
     def _own_distribution(self) -> Distribution:
         quantile = self.quantile_function()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
-from schedreg._config.base import Scope
+from schedreg._discovery.catalogue import Catalogue
 from schedreg._config.evaluation import evaluate
 from schedreg._config.parsing import parse
-from schedreg._config.roles import DEFAULT_SCOPE, ScheduleConfig
+from schedreg._config.roles import DEFAULT_CATALOGUE, ScheduleConfig
 from schedreg._kinds import KINDS
 from schedreg._numbers.columns import Column, Traits
 from schedreg._numbers.floats import as_floats, quietly
@@ -48,7 +48,7 @@ class Training(Schedule):
 
     # A stored one has neither until its first draw.
     _known_drawer: Drawer | None = None
-    scope: Scope = DEFAULT_SCOPE
+    catalogue: Catalogue = DEFAULT_CATALOGUE
     """Where it looks for its formulas."""
 
     def __init__(
@@ -128,7 +128,7 @@ class Training(Schedule):
         if self._known_drawer is not None:
             return self._known_drawer
         # A lock or a pickle holds numbers, and drawing needs the formulas behind them.
-        fresh = cast(Training, evaluate(parse(ScheduleConfig, self._config, self.scope)))
+        fresh = cast(Training, evaluate(parse(ScheduleConfig, self._config, self.catalogue)))
         if not could_be(self, fresh):
             hint = "install the versions that it was made with, or build it again and lock that"
             raise ConfigError(f"this stored {type_of(self)} gives other numbers today; {hint}")

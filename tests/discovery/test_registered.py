@@ -172,7 +172,7 @@ def test_unusual_fields_give_right_numbers_or_clear_errors():
     with pytest.raises(PluginError, match="unusual from .* JSON cannot hold"):
         Unusual(steps=2).to_dict()
     with pytest.warns(UserWarning, match="left out: the schedule unusual"):
-        assert "Karras" in file_schema(registry._scope.catalogue.classes())["$defs"]
+        assert "Karras" in file_schema(registry._catalogue.classes())["$defs"]
 
 
 class TwoCases(Halving):

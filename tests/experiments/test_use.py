@@ -17,7 +17,7 @@ COMMON = """\
 schedules:
   train: {type: linear, steps: 500}
   fast: {type: karras, steps: 4, rho: 3, model: train}
-  swept: {type: karras, steps: 4, sweep: {rho: [1, 2]}}
+  swept: {type: karras, steps: 4, model: null, sweep: {rho: [1, 2]}}
 """
 
 
@@ -105,7 +105,7 @@ def test_an_override_ends_the_sweep_of_its_key_in_either_form(swept, given):
 
 
 def test_the_schedules_own_key_wins_and_a_shared_key_is_refused():
-    respaced = build("improved-ddpm:respaced", steps=100).config
+    respaced = build(build("improved-ddpm:respaced").config, steps=100).config
     assert (respaced["steps"], respaced["transforms"][0]["steps"]) == (100, 25)
     twice = {"type": "flow_linear", "steps": 2, "transforms": [{"type": "shift", "mu": 1}] * 2}
     with pytest.raises(ConfigError, match="write transforms.0.mu or transforms.1.mu"):
