@@ -26,10 +26,13 @@ def test_a_bare_word_is_a_type_then_a_preset_then_a_file(cli, write):
     assert cli("lock", "sdxl").status == 2
 
 
-def test_a_plugins_type_hides_a_preset():
+@pytest.mark.parametrize("name", ["ddpm", "flux_dev", "SDXL"])
+def test_a_presets_name_is_reserved(name):
     registry = schedreg.Registry()
-    registry.register(lambda steps: [0.5], kind="flow", name="sd3")
-    assert registry.build("sd3", steps=1) == registry.build(use="sd3", steps=1) == [0.5, 0]
+    with pytest.raises(schedreg.PluginError, match=f"hidden by the built-in.*mylab.{name}"):
+        registry.register(lambda steps: [0.5], kind="flow", name=name)
+    registry.register(lambda steps: [0.5], kind="flow", name=f"mylab.{name}")
+    assert registry.build(use="ddpm").sigmas[-1] == pytest.approx(157.407, abs=1e-3)
 
 
 def test_several_entries_need_a_choice():
@@ -197,6 +200,12 @@ def test_a_diff_is_no_boolean():
 def test_another_tools_file_is_a_source_with_its_notes(cli, write):
     path = write(json.dumps({"_class_name": "PNDMScheduler"}), "s.json")
     assert build(path) == build("ddpm")
-    assert build(f"{path}:sample", steps=4).timesteps.tolist() == [750, 500, 250, 0]
+    with pytest.warns(UserWarning, match="PNDM repeats"):
+        assert build(f"{path}:sample", steps=4).timesteps.tolist() == [750, 500, 250, 0]
+    used = write('{use: "s.json:sample", steps: 4}')
+    assert load(used).notes[0].startswith("PNDM repeats")
+    for attempt in (lambda: build(used), lambda: diff(used, "ddpm")):
+        with pytest.warns(UserWarning, match="PNDM repeats"):
+            attempt()
     assert cli("build", path, "steps=4").err.startswith("note: PNDM repeats")
     assert "convert it with" in cli("build", path, "rho=4").err

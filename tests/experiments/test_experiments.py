@@ -139,7 +139,23 @@ ENTRY = "schedules: {a: {type: karras, steps: 3}}"
 
 
 @pytest.mark.parametrize(
-    "line", ["decimals: 2", "Decimals: null", "transforms: [{type: denoise, keep: 1}]"]
+    "line",
+    [
+        "decimals: 2",
+        "Decimals: null",
+        "transforms: [{type: denoise, keep: 1}]",
+        "then: [{type: denoise, keep: 1}]",
+        "sweep: {rho: [3, 7]}",
+        "sweep: {a.steps: [3, 7]}",
+        "use: sdxl",
+        "use: ../base.yaml",
+        'model: "sd15:train"',
+        "model: {type: linear, steps: 1000}",
+        "weighting: {type: min_snr}",
+        "type: karras",
+        "b: {type: karras, steps: 4, model: a}",
+        "b: {use: flux-dev}",
+    ],
 )
 def test_our_keys_beside_schedules_are_refused(line):
     with pytest.raises(ConfigError, match=f"1:1: {line.partition(':')[0]}: applies to nothing"):
@@ -154,6 +170,14 @@ def test_our_keys_beside_schedules_are_refused(line):
         "transforms: [{type: random_crop, size: 32}]",
         "transforms: [!flip {p: 0.5}, crop]",
         "transforms: {train: [flip]}",
+        "base: &base {type: karras, steps: 4}",
+        "sweep: {lr: [0.1, 0.01]}",
+        "model: sdxl",
+        "model: {type: unet, channels: 64}",
+        "type: finetune",
+        "weighting: balanced",
+        "lr_schedule: {type: cosine, steps: 1000}",
+        "warmup: {type: linear, steps: 500, start_factor: 0.1}",
     ],
 )
 def test_anchors_and_the_users_own_keys_beside_schedules_are_fine(line):
