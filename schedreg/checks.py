@@ -6,7 +6,6 @@ from schedreg._kinds import KINDS
 from schedreg._kinds.kind import Kind
 from schedreg._numbers.columns import Column, as_column
 from schedreg.errors import ConfigError
-from schedreg.errors import warn as warn
 from schedreg.maths import Array
 
 

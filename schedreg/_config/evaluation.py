@@ -51,6 +51,8 @@ def evaluate(config: ScheduleConfig) -> Schedule:
     if places is not None and (timesteps := columns.get(TIMESTEPS)) is not None:
         largest = timesteps.item(timesteps.argmax())
         columns[TIMESTEPS] = round_exactly(timesteps, TIMESTEP_PLACES, largest)
+    if remark := config.remark():
+        warn(remark)
     return Schedule(values, kind.name, places, config, columns=columns, caveat=caveat)
 
 

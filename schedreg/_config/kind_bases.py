@@ -13,7 +13,7 @@ from schedreg._config.roles import MAX_STEPS, ScheduleConfig, catalogue_of, fina
 from schedreg._kinds import KINDS
 from schedreg._kinds.kind import Kind
 from schedreg._numbers.columns import TIMESTEP_MAP
-from schedreg.errors import ConfigError, warn
+from schedreg.errors import ConfigError
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
@@ -149,11 +149,6 @@ class BoundedSigmaConfig(SigmaConfig):
         else:
             table = self.model_sigmas()
             low, high = table.item(0), table.item(-1)
-            if self.sigma_max is None and high > _PURE_NOISE:
-                warn(
-                    f"{self.type} starts at its model's top, sigma {high:.5g}, so its first steps "
-                    "are spent on pure noise; give sigma_max, such as 80"
-                )
         return self._ordered(self.sigma_min or low, self.sigma_max or high)
 
     def _ordered(self, low: float, high: float) -> tuple[float, float]:
@@ -163,6 +158,17 @@ class BoundedSigmaConfig(SigmaConfig):
                 "sigma_min" if self.sigma_min else "sigma_max",
             )
         return low, high
+
+    def remark(self) -> str | None:
+        if self.model is None or self.sigma_max is not None:
+            return None
+        top = self.model_sigmas().item(-1)
+        if top < _PURE_NOISE or built_model(self.model)[-1] == 1:  # zero SNR needs that start
+            return None
+        return (
+            f"{self.type} starts at its model's top, sigma {top:.5g}, so its first steps are spent "
+            "on pure noise; give sigma_max, such as 80"
+        )
 
     def has_default_range(self) -> bool:
         """Whether nothing was said of its model or its bounds, so that it has EDM's."""

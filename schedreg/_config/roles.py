@@ -132,6 +132,10 @@ class ScheduleConfig(_ChosenByType):
         """Columns to go with the values, each with a row for every step."""
         return {}
 
+    def remark(self) -> str | None:
+        """A warning for each build, where the numbers are as asked for but rarely meant."""
+        return None
+
     def own_timesteps(self) -> ArrayLike | None:
         """For a sigma type: a timestep for each level, in place of its position in the table."""
         return None

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from schedreg import Array, ConfigError, SigmaConfig
-from schedreg.checks import warn
 from schedreg.maths import resample
 
 # fmt: off
@@ -55,7 +54,10 @@ class AlignYourSteps(SigmaConfig):
             raise ConfigError(f"no table is published for {preset[:60]!r}; {hint}")
         return preset
 
+    def remark(self) -> str | None:
+        if self.model is None or "preset" in self.model_fields_set:
+            return None
+        return "align_your_steps takes SD 1.5's table for any model; give `preset`, such as sdxl"
+
     def compute(self) -> Array:
-        if self.model is not None and "preset" not in self.model_fields_set:
-            warn("align_your_steps ignores its model's family; give `preset`, such as sd15 or sdxl")
         return resample(np.array(PRESETS[self.preset]), self.steps, self.endpoint)

@@ -50,6 +50,9 @@ class TimestepSpacing(BoundedSigmaConfig):
         default=None, ge=1, le=MAX_STEPS, description="For trailing: snap to a coarser grid (LCM)."
     )
 
+    def remark(self) -> None:
+        """Even timesteps leave pure noise after one step, however high the model's top is."""
+
     def compute(self) -> Array:
         table = self._kept_table()
         grid = self._grid(len(table))

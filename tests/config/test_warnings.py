@@ -18,6 +18,7 @@ def beside_betas(keys):
     return f'schedules:\n  train: {{use: "sd15:train"}}\n  sample: {{steps: 3, {keys}}}'
 
 
+@pytest.mark.filterwarnings("default")
 def test_sigmas_that_ignore_the_betas_beside_them(cli, write):
     with pytest.warns(UserWarning, match=r"<text>:3:3: sample runs from 80.*model: train"):
         assert loads(beside_betas("type: karras"))["sample"][0] == 80

@@ -21,6 +21,7 @@ def test_reference_case(case):
     for part in (config, config.get("model", {})):
         part["decimals"] = None
     with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(on pure noise|give `preset`)")
         if "clamped" in case["id"]:
             warnings.filterwarnings("ignore", ".*outside the model's table")
         assert_matches(build(config), case)

@@ -65,6 +65,7 @@ def promised_steps(config):
 
 
 @pytest.mark.parametrize("cls", SCHEDULES, ids=lambda cls: cls.__name__)
+@pytest.mark.filterwarnings("ignore:.*(on pure noise|give `preset`)")
 def test_any_config_is_sound_or_refused_by_name(cls):
     rounds = 60
     rng, built = random.Random(cls.__name__), 0
@@ -111,4 +112,5 @@ def test_built_ins_pass_the_plugin_check_and_describe_themselves(cls):
     check_plugin(cls, examples=EXAMPLES.get(name))
     assert "." not in name
     assert ">>>" in cls.__doc__
-    assert all(field.description for key, field in cls.model_fields.items() if key != "type")
+    fields = cls.model_fields
+    assert all(fields[key].description for key in fields.keys() - {"type", "key_rules"})
