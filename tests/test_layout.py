@@ -70,10 +70,10 @@ def test_the_page_names_only_files_that_exist():
 def test_few_modules_lie_loose_and_tests_mirror_the_folders():
     assert len(list(PACKAGE.glob("*.py*"))) <= 10
     ours, mirrors = (
-        {path.parent.name.lstrip("_") for path in top.glob("*/__init__.py")}
+        {path.parent.name.lstrip("_") for end in ("py", "yaml") for path in top.glob(f"*/*.{end}")}
         for top in (PACKAGE, ROOT / "tests")
     )
-    assert mirrors <= ours
+    assert mirrors - {"data"} <= ours
 
 
 def test_built_ins_use_only_the_public_plugin_api():

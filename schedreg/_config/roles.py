@@ -115,7 +115,11 @@ class ScheduleConfig(_ChosenByType):
     )
 
     key_rules: SkipJsonSchema[Annotated[KeyRules | None, PlainValidator(read_key_rules)]] = Field(
-        default=None, validate_default=False, exclude=True, repr=False
+        default=None,
+        validate_default=False,
+        exclude=True,
+        repr=False,
+        description="What an override of each key does.",
     )
 
     @abstractmethod

@@ -112,5 +112,4 @@ def test_built_ins_pass_the_plugin_check_and_describe_themselves(cls):
     check_plugin(cls, examples=EXAMPLES.get(name))
     assert "." not in name
     assert ">>>" in cls.__doc__
-    fields = cls.model_fields
-    assert all(fields[key].description for key in fields.keys() - {"type", "key_rules"})
+    assert all(field.description for key, field in cls.model_fields.items() if key != "type")

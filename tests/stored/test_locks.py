@@ -48,6 +48,7 @@ def test_a_lock_is_complete_repeatable_and_loads(cli, locked):
     assert cli("check", config, lock).status == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*runs from 80")
 def test_the_version_1_lock_opens_whole_and_checks_clean(cli):
     stored = load(DATA / "v1.lock.json")
     assert list(stored) == list(load(DATA / "v1.yaml"))
@@ -316,6 +317,7 @@ def test_a_swept_model_is_stored_once(cli, write):
     assert load("exp.lock.json")["exp[rho=4.0]"].config == load(path)["exp[rho=4.0]"].config
 
 
+@pytest.mark.filterwarnings("ignore:.*runs from 80")
 def test_a_lock_of_format_1_is_written_as_it_was_stored(cli):
     shutil.copy(DATA / "v1.yaml", "v1.yaml")
     cli("lock", "v1.yaml")
