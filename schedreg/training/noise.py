@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
-from schedreg._discovery.catalogue import Catalogue
 from schedreg._config.evaluation import evaluate
 from schedreg._config.parsing import parse
 from schedreg._config.roles import DEFAULT_CATALOGUE, ScheduleConfig
+from schedreg._discovery.catalogue import Catalogue
 from schedreg._kinds import KINDS
 from schedreg._numbers.columns import Column, Traits
 from schedreg._numbers.floats import as_floats, quietly

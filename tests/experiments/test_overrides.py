@@ -154,7 +154,7 @@ def test_any_order_of_overrides_gives_the_last_of_each_value():
     for _ in range(100):
         overrides = [(each, spelt(each, rng.randint(256, 4096))) for each in SPELLINGS]
         overrides = rng.sample([*overrides, ("steps", 5), ("then", [HALF])], 7)
-        key, value = next(each for each in reversed(overrides) if each[0] in SPELLINGS)
+        value = next(value for key, value in reversed(overrides) if key in SPELLINGS)
         seq_len = value if isinstance(value, int) else np.ravel(value)[0]["seq_len"]
         assert build("flux-dev", **dict(overrides))[:] == pytest.approx(flux(5, seq_len)[-3:])
 
