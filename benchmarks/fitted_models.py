@@ -65,7 +65,9 @@ class Model:
             for level, following in pairwise(levels):
                 half = (following - level) / 2
                 slope = self.slope(x, level)
-                x = x + 2 * half * (self.slope(x + half * slope, level + half) if following else slope)
+                x = x + 2 * half * (
+                    self.slope(x + half * slope, level + half) if following else slope
+                )
             np.save(path, self.images(x).astype(np.float16))
         return np.load(path).astype(np.float32)
 

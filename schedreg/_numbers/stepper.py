@@ -25,7 +25,7 @@ class Stepper:
 
     def __call__(self, i: int, x: Samples, slope: Samples) -> Samples:
         self._check(i, x, slope)
-        on_x, *on_slopes = self._rows[self._next]
+        on_x, *on_slopes = self.weights_for(x, slope)
         self._next += 1
         slopes = [_widened(slope), *self._slopes]
         total = on_x * _widened(x)
@@ -37,6 +37,10 @@ class Stepper:
         self._slopes = [1.0 * slopes[0], *slopes[1:needed]] if needed > 0 else []
         following: Samples = _cast_like(total, x)
         return following
+
+    def weights_for(self, x: Any, slope: Any) -> Sequence[float]:
+        """The next step's row. A fit overrides this, to choose it from the samples."""
+        return self._rows[self._next]
 
     def _check(self, i: Any, x: Any, slope: Any) -> None:
         try:

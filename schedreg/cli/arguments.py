@@ -136,7 +136,7 @@ def _parser() -> ArgumentParser:
     fit = command(
         "fit",
         "fitting:fit",
-        "fit a schedule's levels to your own model and sampler",
+        "fit a schedule's levels and steps to your own model and sampler",
         "karras steps=6 model=sd15:train --run sample.py:run -o fitted.yaml",
         usage="SOURCE [KEY=VALUE ...] --run FILE.py:NAME",
     )
@@ -147,6 +147,8 @@ def _parser() -> ArgumentParser:
         parser.add_argument("--reference", nargs="+", metavar=("SOURCE", "KEY=VALUE"), help=summary)
     summary = "the most calls of the function; default: 100"
     fit.add_argument("--budget", type=int, default=100, metavar="N", help=summary)
+    summary = "fit the levels alone, even if the function steps with stepper()"
+    fit.add_argument("--no-step-weights", action="store_true", help=summary)
     _add_output(fit, "write the fitted config to this YAML file instead")
 
     summary = "print the file format's JSON Schema, for editors"

@@ -1,7 +1,9 @@
 """`fit`: from a scan of plain shapes, through the search, to the verdict."""
 
 import math
+from contextlib import suppress
 from numbers import Integral
+from os import PathLike, fspath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,184 +11,238 @@ import numpy as np
 from schedreg._api.registry import build
 from schedreg._api.resolver import Source
 from schedreg._config.messages import show
+from schedreg._kinds import KINDS
+from schedreg._numbers.columns import STEP_WEIGHTS
 from schedreg.errors import ConfigError
-from schedreg.fitting.reference import MOST_CALLS, Reference
+from schedreg.fitting.methods import LEVELS, OFFSETS, Attempt, Method, Plan, StepWeights, Timesteps
+from schedreg.fitting.passes import refuse
+from schedreg.fitting.reference import Reference, Stepping
 from schedreg.fitting.result import Fit
-from schedreg.fitting.runs import Run, Runner, distance, distances, part_of
+from schedreg.fitting.runs import HELD_OUT, Run, Runner, distance, distances, part_of
 from schedreg.fitting.search import Search
 from schedreg.fitting.space import Space
-from schedreg.maths import Array, ramp
+from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
-LEAST_BUDGET = MOST_CALLS + 4
+LEAST_BUDGET = 10
 MOST_STEPS = 250
 
-_HELD_OUT = 4  # every fourth sample
-_LEVEL_WAVES, _OFFSET_WAVES = 5, 6
-_LEVEL_FADE, _OFFSET_FADE = 0.7, 0.5  # shorter waves are smaller, so changes tend to be smooth
-_OFFSET_UNIT = 3.6  # over the step count, since offsets make up for long steps
 _SEARCHED = 2**10, 2**15  # samples and numbers
 _MATCHING_RUNS = 3
+_NEAR = 1.2  # a count within this factor of one that was run needs no run of its own
+_WORTH_CONFIRMING = 0.6  # of the kept error
 
 
 def fit(
-    run: Run, start: Source, *, reference: Any = None, budget: int = 100, **overrides: Any
+    run: Run,
+    start: Source,
+    *,
+    reference: Any = None,
+    budget: int = 100,
+    step_weights: bool | None = True,
+    **overrides: Any,
 ) -> Fit:
-    """Find the levels at which the user's own sampler comes nearest to its many-step samples.
+    """Find the steps with which the user's own sampler comes nearest to its many-step samples.
 
     `run` takes a `Schedule` and returns a batch of samples, a row each, from the same seeds every
-    time. `start` is a sigma or flow source, which `overrides` change; it gives the kind, the step
-    count, the range and any `model`. `reference` is another schedule to measure from, or ready
-    samples. `budget` is the most calls of `run`, all included.
+    time. If it steps with the schedule's `stepper()`, the weights of each step are fitted with the
+    levels, unless `step_weights` is False. `start` is a sigma or flow source, which `overrides`
+    change; it gives the kind, the step count, the range and any `model`. `reference` is another
+    schedule to measure from, or ready samples. `budget` is the most calls of `run`, all included.
+
+    An exception that stops the fit has the best so far, or None, as its attribute `fit`.
     """
     if callable(start) and not callable(run):
         raise ConfigError("the function comes first, as in fit(run, start)")
+    if not isinstance(step_weights, bool | None):
+        raise ConfigError(f"must be True or False, got {show(step_weights)}", STEP_WEIGHTS)
     is_built = isinstance(start, Schedule) and not overrides
     schedule: Any = start if is_built else build(start, **overrides)
-    return Fitter(schedule, reference, budget).fit(run)
+    name = "the start"
+    if isinstance(start, str | PathLike):
+        name = " ".join([fspath(start), *(f"{k}={v}" for k, v in overrides.items())])
+    return Fitter(schedule, name, reference, budget, bool(step_weights)).fit(run)
 
 
 class Trial(NamedTuple):
     schedule: Schedule
+    is_exact: bool
+    plan: Plan
     seen_error: float
     held_out_error: float
     gaps: Array
     """The part of its difference from the reference that the search models."""
-    x: Array
-    """Its levels, as positions in the `Space`."""
-    offsets: Array | None = None
 
 
 class Fitter:
-    """One fit. It checks its input before it needs `run`, and keeps its best if it is stopped."""
+    """One fit. It checks its input before it needs `run`."""
 
-    def __init__(self, start: Schedule, reference: Any, budget: int) -> None:
-        if start.kind not in ("sigma", "flow"):
-            mend = "start from sampling levels, such as karras with these betas as its `model`"
-            mend = mend if start.kind == "beta" else "start from sampling levels"
-            raise ConfigError(f"is a {start.kind} schedule; {mend}", "start")
+    def __init__(
+        self, start: Schedule, name: str, reference: Any, budget: int, wants_weights: bool
+    ) -> None:
+        if not KINDS[start.kind].has_final_zero:
+            example = ", such as karras with these betas as its `model`"
+            hint = "start from sampling levels" + example * KINDS[start.kind].is_model
+            raise ConfigError(f"is a {start.kind} schedule; {hint}", "start")
         if start.steps > MOST_STEPS:
             raise ConfigError(f"has {start.steps} steps; a fit takes at most {MOST_STEPS}", "start")
         if not isinstance(budget, Integral) or budget < LEAST_BUDGET:
             message = f"must be a whole number of runs from {LEAST_BUDGET} up, got {show(budget)}"
             raise ConfigError(message, "budget")
-        self._start: Schedule = start
-        self._budget: int = int(budget)
-        self._space: Space = Space(start)
-        self._reference: Reference = Reference(reference, self._space)
+        if STEP_WEIGHTS in start.columns and not wants_weights:
+            start = build(start, step_weights=None)
+        self._start, self._budget, self._wants_weights = start, int(budget), wants_weights
+        self._name = " ".join(word for word in name.split(" ") if not word.startswith("steps="))
+        self._space, self._reference = Space(start), Reference(reference, start)
+        if self._reference.steps <= start.steps:
+            found = f"has {self._reference.steps} steps, and the start {start.steps}"
+            raise ConfigError(f"{found}; give it several times as many", "reference")
         self._first: Trial | None = None
-        self._equivalent: tuple[float | None, str] = None, ""
+        self._equivalent: tuple[float | None, bool] = None, False
 
     def fit(self, run: Run) -> Fit:
-        self._run = Runner(run, fewest_samples=_HELD_OUT)
-        with self._run.progress("fitting", self._budget):
-            self._goal, samples = self._reference.measure(self._run, self._start)
-            self._is_seen = np.arange(len(samples)) % _HELD_OUT != _HELD_OUT - 1
-            self._part = part_of(self._is_seen.sum(), samples.shape[1], *_SEARCHED)
-            self._best = self._first = self._judge(self._start, samples)
-            self._search(self._tell(self._scan(self._first)))
-            if self._best.held_out_error < self._first.held_out_error:
-                self._equivalent = self._match(self._first.held_out_error)
-        result = self.so_far()
-        assert result is not None
+        self._run = Runner(run, fewest_samples=HELD_OUT)
+        try:
+            with self._run.progress("fitting", self._budget):
+                first = self._measure()
+                self._search(self._tell(self._scan(first)))
+                if self._best is not first and isinstance(self._method, StepWeights):
+                    self._kept = min(self._confirmed(self._best), self._kept, key=_seen_error)
+                if self._kept.held_out_error < first.held_out_error:
+                    self._equivalent = self._match(first.held_out_error)
+        except BaseException as error:
+            with suppress(AttributeError):  # a frozen exception
+                error.fit = self.so_far()  # type: ignore[attr-defined]
+            raise
+        if (result := self.so_far()) is None:
+            hint = "check the sampler, or start from more steps"
+            raise ConfigError(f"gave no finite samples at {self._start.steps} steps; {hint}", "run")
         return result
 
     def so_far(self) -> Fit | None:
-        """None until the start has been measured."""
+        """None until something finite has been measured."""
         if (first := self._first) is None:
             return None
-        best = min(first, self._best, key=lambda trial: trial.held_out_error)
-        steps, name = (self._start.steps, "") if best is first else self._equivalent
-        return Fit(
-            best.schedule, best.held_out_error, first.held_out_error, steps, self._run.calls, name
-        )
+        best = min(first, self._kept, key=lambda trial: trial.held_out_error)
+        if math.isinf(best.held_out_error):
+            return None
+        steps, is_bound = (self._start.steps, False) if best is first else self._equivalent
+        errors = best.held_out_error, first.held_out_error
+        return Fit(best.schedule, *errors, steps, self._run.calls, self._name, is_bound)
 
     @property
     def _runs_left(self) -> int:
-        return self._budget - self._run.calls - min(_MATCHING_RUNS, self._budget // LEAST_BUDGET)
+        """For the scan and the search. One more is kept for the verdict."""
+        matching = min(_MATCHING_RUNS, self._budget // LEAST_BUDGET)
+        left = self._budget - self._run.calls - matching - isinstance(self._method, StepWeights)
+        return int(min(left, self._method.most_runs - (self._run.calls - self._checks)))
 
-    def _judge(self, schedule: Schedule, samples: Array) -> Trial:
-        errors, seen = distances(samples, self._goal), self._is_seen
-        gaps = (samples - self._goal)[seen][self._part]
-        x = self._space.legal(self._space.positions(schedule))
-        return Trial(schedule, float(errors[seen].mean()), float(errors[~seen].mean()), gaps, x)
+    def _measure(self) -> Trial:
+        """Run the start and the reference, and choose the method."""
+        run, wants_weights = self._run, self._wants_weights
+        samples, stepping = self._reference.begin(run, self._start, probes=wants_weights)
+        self._method: Method
+        if wants_weights and stepping is Stepping.HIDDEN:
+            refuse("steps with a copy of its schedule; call stepper() on that very object")
+        if wants_weights and stepping is Stepping.LENT:
+            self._goal, passes, path = self._reference.trace(run, samples)
+            self._method = StepWeights(self._space, passes, path, self._budget)
+        else:
+            self._goal = self._reference.measure(run, samples)
+            self._method = Timesteps(self._space, run)
+        self._checks, self._is_seen = run.calls, run.is_seen
+        self._part = part_of(self._is_seen.sum(), samples.shape[1], *_SEARCHED)
+        plan = self._method.plan(self._space.legal(self._space.positions(self._start)))
+        self._best = self._kept = self._first = self._judge(Attempt(self._start, samples), plan)
+        return self._first
 
-    def _try(self, x: Array, offsets: Array | None) -> Trial:
-        schedule = self._space.schedule(x, offsets)
-        trial = self._judge(schedule, self._run(schedule))._replace(offsets=offsets)
-        self._best = min(self._best, trial, key=lambda each: each.seen_error)
+    def _judge(self, attempt: Attempt, plan: Plan) -> Trial:
+        errors, seen = distances(attempt.samples, self._goal), self._is_seen
+        gaps = (attempt.samples - self._goal)[seen][self._part]
+        seen_error, held_out_error = float(errors[seen].mean()), float(errors[~seen].mean())
+        return Trial(attempt.schedule, attempt.is_exact, plan, seen_error, held_out_error, gaps)
+
+    def _confirmed(self, trial: Trial) -> Trial:
+        """Its saved numbers, run as the user will run them."""
+        return self._judge(Attempt(trial.schedule, self._run(trial.schedule)), trial.plan)
+
+    def _try(self, plan: Plan) -> Trial:
+        plan = {**plan, LEVELS: self._space.legal(plan[LEVELS])}
+        trial = self._judge(self._method.attempt(plan), plan)
+        self._best = min(self._best, trial, key=_seen_error)
+        if trial.is_exact:
+            self._kept = min(self._kept, trial, key=_seen_error)
+        elif trial.seen_error < _WORTH_CONFIRMING * self._kept.seen_error and self._runs_left > 0:
+            self._kept = min(self._kept, self._confirmed(trial), key=_seen_error)
         return trial
 
     def _scan(self, first: Trial) -> Trial:
-        """The best plain shape, found one choice at a time, or else the start."""
-        space, chosen = self._space, {key: each[0] for key, each in self._space.choices.items()}
-        # Listed timesteps keep a sampler from rounding them, or the levels to theirs.
-        offsets = None if space.model is None else np.zeros(space.steps)
-        changes = [{key: value} for key, each in space.choices.items() for value in each[1:]]
-        best = self._try(space.shape(**chosen), offsets)
-        for change in changes[: self._runs_left // 3]:
-            trial = self._try(space.shape(**chosen | change), offsets)
+        """The best plain shape, found one choice at a time, or else the start's."""
+        method = self._method
+        chosen = {key: each[0] for key, each in method.choices.items()}
+        changes = [{key: value} for key, each in method.choices.items() for value in each[1:]]
+        best = self._try(method.plan(None, **chosen))
+        for change in changes[: max(self._runs_left // 3, 0)]:
+            trial = self._try(method.plan(None, **chosen | change))
             if trial.seen_error < best.seen_error:
                 best, chosen = trial, chosen | change
         if first.seen_error < best.seen_error and self._runs_left > 0:
-            return self._try(space.positions(self._start), offsets)
+            return self._try(first.plan)
         return best
 
     def _tell(self, plain: Trial) -> Trial:
-        """Try likely offsets, which also shows whether `run` reads timesteps at all."""
-        if plain.offsets is None or self._runs_left < 1:
+        """Try likely offsets, which also shows whether `run` feels them at all."""
+        offsets = self._method.likely_offsets(plain.plan)
+        if offsets is None or self._runs_left < 2:
             return plain
-        told = self._try(plain.x, self._space.likely_offsets(plain.x))
+        before = self._best
+        told = self._try({**plain.plan, OFFSETS: offsets})
         if distance(told.gaps, plain.gaps) > 2 * self._reference.jitter:
-            return min(plain, told, key=lambda trial: trial.seen_error)
-        if self._best.offsets is not None:
-            self._best = self._best._replace(schedule=self._space.schedule(self._best.x))
-        return plain._replace(offsets=None)
+            return min(plain, told, key=_seen_error)
+        self._best = self._kept = self._first or before
+        return self._try({LEVELS: plain.plan[LEVELS]})
 
     def _search(self, origin: Trial) -> None:
-        """Bend the positions and the offsets, each by a sum of a few waves."""
-        x, offsets = origin.x, origin.offsets
-        space, runs, w = self._space, self._runs_left, ramp(len(x))
-        # Each wave costs a run before the first step is taken.
-        share = min(1, runs / (2 * (_LEVEL_WAVES + _OFFSET_WAVES)))
-        k = _orders(len(x) - 1, share * _LEVEL_WAVES)
-        moves = np.sin(np.pi * (k + 0.5) * w) / (k + 1) ** _LEVEL_FADE
-        low, high = np.full(len(moves), -np.inf), np.full(len(moves), np.inf)
-        if space.kind == "sigma":  # a flow's first level is the noise that `run` starts from
-            moves = np.vstack([moves, (1 - w) ** 3])
-            low, high = np.append(low, space.low - x[0]), np.append(high, space.high - x[0])
-        k = _orders(len(x), share * _OFFSET_WAVES * (offsets is not None))
-        tells = (
-            _OFFSET_UNIT / np.clip(len(x), 6, 12) * np.cos(np.pi * k * w) / (k + 1) ** _OFFSET_FADE
-        )
-        if not (len(moves) and math.isfinite(origin.seen_error)):
+        """Bend each entry of the plan by a sum of a few waves."""
+        blocks = self._method.blocks(origin.plan, self._runs_left)
+        waves = [(block, wave) for block in blocks for wave in block.waves]
+        if not (waves and math.isfinite(origin.seen_error)):
             return
 
-        def gaps(p: Array) -> Array:
-            told = None if offsets is None else offsets + p[len(moves) :] @ tells
-            return self._try(x + p[: len(moves)] @ moves, told).gaps
+        def gaps(point: Array) -> Array:
+            plan = dict(origin.plan)
+            for size, (block, wave) in zip(point, waves, strict=True):
+                plan[block.name] = plan[block.name] + size * wave
+            return self._try(plan).gaps
 
-        free = np.full(len(tells), np.inf)
-        Search(gaps, origin.gaps, np.append(low, -free), np.append(high, free)).descend(runs)
+        low, high = np.array([(block.low, block.high) for block, _ in waves]).T
+        Search(gaps, origin.gaps, low, high).descend(lambda: self._runs_left > 0)
 
-    def _match(self, start_error: float) -> tuple[float | None, str]:
-        """The count at which the start's type has the best error, by secants in log-log."""
-        error, most = self._best.held_out_error, self._reference.steps * 3 // 4
-        tried = {self._start.steps: start_error}
-        longer, name = self._space.lengthened(self._start)
-        if longer(self._start.steps) != self._start:
-            tried.clear()
-        guess = self._start.steps * min(math.sqrt(start_error / max(error, 1e-300)) * 1.3, 4)
+    def _match(self, start_error: float) -> tuple[float | None, bool]:
+        """The count at which the start has the best error, by secants in log-log.
+
+        It is never more than a count that was run, and so may be a lower bound.
+        """
+        error, most = self._kept.held_out_error, self._reference.steps * 3 // 4
+        longer, self._name = self._space.lengthened(self._start, self._name)
+        tried = {self._start.steps: start_error} if longer(self._start.steps) == self._start else {}
+        guess = self._start.steps * min(start_error / max(error, 1e-300), 8) * 1.1
         for _ in range(min(_MATCHING_RUNS, self._budget - self._run.calls)):
-            steps = max(min(round(guess), most), 2)
-            steps += (1 if tried[steps] > error else -1) if steps in tried else 0
-            if steps in tried or not 2 <= steps <= most:
+            steps = max(min(math.ceil(guess), most), 2)
+            if steps in tried:
                 break
-            schedule = longer(steps)
-            tried[steps] = self._judge(schedule, self._run(schedule)).held_out_error
+            attempt = Attempt(schedule := longer(steps), self._run(schedule))
+            tried[steps] = self._judge(attempt, {}).held_out_error
             guess = _crossing(tried, error)
-        # Never more than a count that was run.
-        return (round(min(_crossing(tried, error), max(tried)), 1) if tried else None), name
+            if steps / _NEAR <= guess <= steps * _NEAR:
+                break
+        if not tried or (count := _crossing(tried, error)) < max(min(tried) / _NEAR, 1):
+            return None, False
+        return (max(tried), True) if count > max(tried) else (round(count, 1), False)
+
+
+def _seen_error(trial: Trial) -> float:
+    return trial.seen_error
 
 
 def _crossing(errors: dict[int, float], error: float) -> float:
@@ -197,8 +253,3 @@ def _crossing(errors: dict[int, float], error: float) -> float:
     n, e = np.log(near), np.log(np.clip([errors[each] for each in near], 1e-300, 1e300))
     slope = (e[1] - e[0]) / (n[1] - n[0]) if len(near) > 1 else -1.0
     return math.exp(n[-1] + min((math.log(max(error, 1e-300)) - e[-1]) / min(slope, -0.3), 2))
-
-
-def _orders(most: int, wanted: float) -> Array:
-    """0, 1, 2, ... as a column."""
-    return np.arange(min(most, math.ceil(wanted)), dtype=float)[:, None]

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from schedreg._numbers.floats import as_floats
@@ -15,6 +16,8 @@ from schedreg.schedule import Schedule
 Run = Callable[[Schedule], Any]
 """From a schedule to a batch of samples, a row each, from the same seeds every time."""
 
+HELD_OUT = 4
+"""One of every so many samples is kept for the verdict."""
 # Of a larger batch, the same random part is kept each time.
 MOST_SAMPLES = 2**13
 MOST_NUMBERS = 2**20
@@ -26,7 +29,11 @@ class Runner:
     def __init__(self, run: Run, fewest_samples: int) -> None:
         if not callable(run):
             raise ConfigError("must be a function from a schedule to a batch of samples", "run")
-        self.calls = 0
+        if reason := getattr(run, "adds_noise", None):
+            hint = "its samples then have no many-step limit, so use a deterministic sampler"
+            raise ConfigError(f"adds noise on the way ({reason}); {hint}", "run")
+        self.takes_step_weights: bool | None = getattr(run, "takes_step_weights", None)
+        self.calls = self.samples = 0
         self._run, self._fewest_samples = run, fewest_samples
         self._shape: tuple[int, ...] | None = None
 
@@ -56,13 +63,14 @@ class Runner:
     def _check_shape(self, shape: tuple[int, ...], source: str) -> None:
         if self._shape is None:
             if shape[0] < self._fewest_samples:
-                mend = f"return at least {self._fewest_samples}, a row each; 16 is a good number"
-                raise ConfigError(f"gave too few samples ({shape[0]}); {mend}", source)
-            self._shape = shape
+                hint = f"return at least {self._fewest_samples}, a row each; 8 is a good number"
+                raise ConfigError(f"gave too few samples ({shape[0]}); {hint}", source)
+            self._shape, self.samples = shape, shape[0]
+            self.is_seen = is_seen(some_of(shape[0], MOST_SAMPLES))
             self._kept = part_of(shape[0], int(np.prod(shape[1:])), MOST_SAMPLES, MOST_NUMBERS)
         elif shape != self._shape:
-            mend = "every batch must hold the same samples, whatever the schedule"
-            raise ConfigError(f"gave the shape {shape}, after {self._shape}; {mend}", source)
+            hint = "every batch must hold the same samples, whatever the schedule"
+            raise ConfigError(f"gave the shape {shape}, after {self._shape}; {hint}", source)
 
 
 def _floats(batch: Any, source: str) -> Any:
@@ -75,17 +83,26 @@ def _floats(batch: Any, source: str) -> Any:
         return array
     found = f"{array.dtype} numbers in the shape {tuple(array.shape)}"
     found = f"a {type(batch).__name__}" if str(array.dtype) == "object" else found
-    mend = "return one array or tensor of floats, with a row for each sample"
-    raise ConfigError(f"gave {found}; {mend}", source)
+    hint = "return one array or tensor of floats, with a row for each sample"
+    raise ConfigError(f"gave {found}; {hint}", source)
 
 
 def part_of(rows: int, columns: int, most_rows: int, most_numbers: int) -> Any:
     """The index of a fixed random part of a table, which is the whole of a small one."""
     if rows <= most_rows and rows * columns <= most_numbers:
         return ...
-    rng, kept_rows = np.random.default_rng(0), min(rows, most_rows)
-    sizes = (rows, kept_rows), (columns, min(columns, most_numbers // kept_rows))
-    return np.ix_(*(np.sort(rng.choice(size, kept, replace=False)) for size, kept in sizes))
+    kept_rows = some_of(rows, most_rows)
+    return np.ix_(kept_rows, some_of(columns, most_numbers // len(kept_rows)))
+
+
+def some_of(size: int, most: int) -> NDArray[np.int64]:
+    """A fixed random choice of indices, in their order."""
+    return np.sort(np.random.default_rng(0).choice(size, min(size, most), replace=False))
+
+
+def is_seen(samples: NDArray[np.int64]) -> NDArray[np.bool_]:
+    seen: NDArray[np.bool_] = samples % HELD_OUT != HELD_OUT - 1
+    return seen
 
 
 def distances(a: Array, b: Array) -> Array:

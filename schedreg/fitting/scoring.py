@@ -6,10 +6,11 @@ from typing import Any
 
 from schedreg._api.resolver import Resolver, Sources, labelled
 from schedreg._config.roles import DEFAULT_CATALOGUE
+from schedreg._kinds import KINDS
+from schedreg._numbers.columns import STEP_WEIGHTS
 from schedreg.errors import ConfigError
 from schedreg.fitting.reference import Reference
 from schedreg.fitting.runs import Run, Runner, distance
-from schedreg.fitting.space import Space
 from schedreg.schedule import Schedule
 
 
@@ -29,7 +30,7 @@ class Scorer:
         self._candidates: dict[str, Schedule] = {}
         uses: Counter[str] = Counter()
         for name, schedule in named:
-            if schedule.kind in ("sigma", "flow"):
+            if KINDS[schedule.kind].has_final_zero:
                 uses[name] += 1
                 self._candidates[f"{name} ({uses[name]})" if uses[name] > 1 else name] = schedule
         kinds = {schedule.kind for schedule in self._candidates.values()}
@@ -37,11 +38,16 @@ class Scorer:
             raise ConfigError("nothing to score; give at least one sigma or flow schedule")
         if len(kinds) > 1:
             raise ConfigError("one sampler cannot run both sigmas and flow levels; score one kind")
-        self.reference = Reference(reference, Space(*self._candidates.values()))
+        self.reference = Reference(reference, *self._candidates.values())
 
     def score(self, run: Run) -> dict[str, float]:
-        runner, (first, *others) = Runner(run, fewest_samples=1), self._candidates.values()
-        with runner.progress("scoring", len(others) + 4):
-            goal, samples = self.reference.measure(runner, first)
-            errors = [distance(samples, goal), *(distance(runner(each), goal) for each in others)]
+        runner, schedules = Runner(run, fewest_samples=1), list(self._candidates.values())
+        first = next((each for each in schedules if STEP_WEIGHTS in each.columns), schedules[0])
+        with runner.progress("scoring", len(schedules) + 4):
+            has_weights = STEP_WEIGHTS in first.columns
+            samples, _ = self.reference.begin(runner, first, probes=has_weights)
+            if has_weights:
+                self.reference.use_third_order()
+            goal = self.reference.measure(runner, samples)
+            errors = [distance(samples if s is first else runner(s), goal) for s in schedules]
         return dict(sorted(zip(self._candidates, errors, strict=True), key=lambda pair: pair[1]))

@@ -35,13 +35,15 @@ class Search:
         self._points, self._found = [np.zeros(len(low))], [at_zero]
         self._errors = [_error(at_zero)]
 
-    def descend(self, runs: int) -> None:
+    def descend(self, has_runs: Callable[[], bool]) -> None:
         size = len(self._low)
-        for axis in np.eye(size)[:runs]:
+        for axis in np.eye(size):
+            if not has_runs():
+                return
             has_room = (self._points[self._best] - _PROBE * axis >= self._low).all()
             self._try(axis * (-_PROBE if has_room else _PROBE))
         damping, is_lost, step, history = _FIRST_DAMPING, False, np.zeros(size), []
-        for _ in range(runs - size):
+        while has_runs():
             history.append(error := self._errors[self._best])
             is_slow = len(history) > _PATIENCE and error > history[-1 - _PATIENCE] * (
                 1 - _WORTHWHILE

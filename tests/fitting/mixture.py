@@ -49,6 +49,21 @@ class Mixture:
     def ancestral(self, schedule):
         return self.euler(schedule, rng=np.random.default_rng(5))
 
+    def stepped(self, schedule, chunk=None):
+        """A loop with the stepper, for sigmas or flow levels."""
+        is_flow, chunks = schedule.kind == "flow", []
+        for first in range(0, len(self.noise), chunk or len(self.noise)):
+            x = self.noise[first:][:chunk] * (1 if is_flow else schedule[0])
+            step = schedule.stepper()
+            for i, level in enumerate(schedule[:-1]):
+                x = step(i, x, self.slope(x, level, is_flow))
+            chunks.append(x)
+        return np.concatenate(chunks)
+
+    def slope(self, x, level, is_flow=False):
+        signal = max(1 - level, 1e-9) if is_flow else 1
+        return (x - self.denoise(x / signal, level / signal)) / level
+
     def flow(self, schedule):
         x = self.noise
         for level, following in pairwise(schedule.values):
