@@ -39,11 +39,11 @@ def mix(parts: Sequence[Distribution], shares: Array) -> Distribution:
         return np.exp(np.interp(np.log(u / (1 - u)), *table))
 
     def slope(u: Array) -> Array:
-        levels, density = quantile(u), np.zeros(len(u))
-        for part, share, logits in zip(parts, shares, logits_at(np.log(levels)), strict=True):
-            own_u = logistic(logits).clip(LEAST_U, 1 - LEAST_U)
-            is_drawn = np.isclose(part.quantile(own_u), levels, 10 * _ERROR, 0)
-            density += np.where(is_drawn, share / part.slope(own_u), 0)
+        logs, density = np.log(quantile(u)), np.zeros(len(u))
+        around = logs + np.array([[-_ERROR], [0], [_ERROR]])
+        for part, share, (before, at, after) in zip(parts, shares, logits_at(around), strict=True):
+            own_slope = part.slope(logistic(at).clip(LEAST_U, 1 - LEAST_U))
+            density += np.where(before < after, share / own_slope, 0)  # 0 in a gap
         return 1 / density
 
     table = _refined(point, np.unique(np.concatenate([logs for _, logs in tables])))
