@@ -1,5 +1,6 @@
 """Batches as tensors, in place of trainers' own code, and in whole runs."""
 
+import sys
 from itertools import pairwise
 
 import numpy as np
@@ -218,4 +219,5 @@ def test_a_network_trained_and_sampled_from_one_config_recovers_the_data(name):
 
 def test_the_manuals_loops_run_as_shown(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     assert run_page(ROOT / "docs" / "training.md") > 0
