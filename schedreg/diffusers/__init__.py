@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from schedreg.diffusers.applying import apply, restore, sampler
+from schedreg.diffusers.applying import apply, restore
 from schedreg.diffusers.importing import from_config
+from schedreg.diffusers.sampling import sampler
 from schedreg.diffusers.schedulers import saved_class
 
 __all__ = ["apply", "from_config", "restore", "sampler"]

@@ -24,16 +24,18 @@ from schedreg._importers.diffusers.pipelines import (
     Pipeline,
     PipelineSettings,
 )
-from schedreg._importers.toolkit import Imported, Request
-from schedreg.diffusers.applying import is_pipeline, scheduler_of
-from schedreg.diffusers.schedulers import (
-    class_of,
+from schedreg._importers.toolkit import Imported, Request, note_unknown_keys
+from schedreg.diffusers.inspection import (
+    Pipe,
+    Scheduler,
     declared_settings,
     is_diffusers,
+    is_pipeline,
     known_base,
     live_config,
-    running_schedule,
+    scheduler_of,
 )
+from schedreg.diffusers.schedulers import class_of, running_schedule
 from schedreg.errors import ConfigError
 
 
@@ -71,7 +73,7 @@ def from_config(
     return imported.experiment()
 
 
-def _import_object(source: Any, request: Request) -> Imported:
+def _import_object(source: Pipe | Scheduler, request: Request) -> Imported:
     scheduler, pipeline, notes = source, Pipeline(), []
     if is_pipeline(source):
         scheduler, pipeline = scheduler_of(source), _pipeline_of(source)
@@ -82,7 +84,7 @@ def _import_object(source: Any, request: Request) -> Imported:
     if request.scheduler:
         name = class_name(config, request)
     else:
-        base: Any = known_base(cls)
+        base = known_base(cls)
         name = base.__name__
         if is_diffusers(base):
             # An older diffusers keeps the settings that it does not know yet, and ignores them.
@@ -98,10 +100,11 @@ def _import_object(source: Any, request: Request) -> Imported:
     imported = import_config(
         settings, name, request, Surroundings(pipeline, not is_running, version)
     )
+    notes += note_unknown_keys(key for key in config if key not in settings and config[key])
     return imported._replace(notes=imported.notes + notes)
 
 
-def _pipeline_of(pipe: Any) -> Pipeline:
+def _pipeline_of(pipe: Pipe) -> Pipeline:
     config = live_config(getattr(pipe, "config", {}))
     # A subclass runs its base's levels so long as it inherits the call.
     caller = next((cls for cls in type(pipe).__mro__ if "__call__" in vars(cls)), type(pipe))

@@ -488,3 +488,28 @@ def test_to_torch_never_makes_zero_snr(config):
 def test_to_torch_refuses_whole_numbers(dtype):
     with pytest.raises(ConfigError, match="floating-point dtype"):
         build(type="explicit_sigmas", values=[14.6, 2.5]).to_torch(dtype=getattr(torch, dtype))
+
+
+@pytest.mark.parametrize("name", ["FlowMatchEulerDiscrete", "UniPCMultistep"])
+@pytest.mark.parametrize(
+    ("steps", "shift", "boundary"),
+    [
+        (4, 3, 0.875),
+        (4, 3, 0.9),
+        (12, 5, 0.875),
+        (8, 1, 0.875),
+        (10, 1, 0.9),
+        (14, 5, 0.9),
+        (10, 1, 0.3),
+    ],
+    ids=["between", *["tie"] * 6],
+)
+def test_split_is_where_wan_changes_models(name, steps, shift, boundary):
+    schedule = build(type="flow_linear", steps=steps, shift=shift)
+    second = {"transformer_2": tiny.wan_network(), "boundary_ratio": boundary}
+    pipe, calls = apply(tiny.wan(scheduler(name, **AS_FLOW), **second), schedule), []
+    for place, network in enumerate((pipe.transformer, pipe.transformer_2)):
+        network.register_forward_pre_hook(lambda *_, place=place: calls.append(place))
+    run(pipe, steps, **tiny.WAN_OPTIONS)
+    high, low = schedule.split(boundary)
+    assert calls == [0] * (len(high) - 1) + [1] * (len(low) - 1)

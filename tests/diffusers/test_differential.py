@@ -247,3 +247,14 @@ def test_every_pipeline_that_names_flow_euler_has_a_row():
             found.add(name)
     assert len(found) > 130
     assert found - {*PIPELINES, *CALLED_WITH_LEVELS} == set()
+
+
+def test_every_pipeline_of_minimax_is_known():
+    users = {
+        name
+        for name in dir(diffusers)
+        if name.endswith("ModularPipeline")
+        and (blocks := vars(getattr(diffusers, name)).get("default_blocks_name"))
+        and "MiniMaxH3Scheduler" in str(getattr(diffusers, blocks)().expected_components)
+    }
+    assert users - {*CALLED_WITH_LEVELS} == {"MiniMaxH3ModularPipeline"}

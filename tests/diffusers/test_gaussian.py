@@ -43,8 +43,14 @@ def test_betas(name, model, prediction):
     divides_by_zero = model == "zero_snr" and steps_by_table and prediction == "epsilon"
     is_pndm_lost = model == "zero_snr" or (model, prediction) == ("cosine", "epsilon")
     is_kdpm_lost = name.startswith("KDPM2Ancestral") and model != "sd"
-    if divides_by_zero or is_kdpm_lost or (name.startswith("PNDM") and is_pndm_lost):
-        with pytest.raises(ConfigError, match="zero SNR|little signal"):
+    is_euler_lost = name.startswith("EulerAncestral") and model == "cosine"
+    if (
+        divides_by_zero
+        or is_euler_lost
+        or is_kdpm_lost
+        or (name.startswith("PNDM") and is_pndm_lost)
+    ):
+        with pytest.raises(ConfigError, match="zero SNR|little signal|gives NaN"):
             apply(given, build(MODELS[model]))
         return
     applied = apply(given, build(MODELS[model]))
@@ -56,7 +62,11 @@ def test_betas(name, model, prediction):
 @pytest.mark.parametrize("name", [n for n in WITH_LEVELS if "trained_betas" in CLASSES[n].reads])
 @pytest.mark.parametrize("model", MODELS)
 def test_sigmas(name, model):
-    trained = apply(getattr(diffusers, name)(prediction_type="v_prediction"), build(MODELS[model]))
+    trained = getattr(diffusers, name)(
+        prediction_type="v_prediction", beta_schedule="squaredcos_cap_v2"
+    )
+    if model != "cosine":
+        trained = apply(trained, build(MODELS[model]))
     config = {"type": "karras", "model": MODELS[model]}
     if CLASSES[name].family == "discrete":
         config |= {"type": "timestep_spacing", "rounding": "nearest"}

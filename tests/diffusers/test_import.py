@@ -187,3 +187,30 @@ def test_a_given_class_wins_and_brings_its_own_defaults():
 def test_other_things_are_never_read_as_a_scheduler(source, message):
     with pytest.raises(ConfigError, match=message):
         from_config(source, 4, scheduler="DDPMScheduler")
+
+
+@pytest.mark.parametrize(
+    ("named", "options"),
+    [
+        ({"_class_name": "DDIMScheduler"}, {}),
+        ({"_target_": "diffusers.DDIMScheduler"}, {}),
+        ({"_class_name": "ForkedScheduler"}, {"scheduler": "DDIMScheduler"}),
+        ({}, {"scheduler": "DDIMScheduler"}),
+    ],
+)
+def test_a_forks_keys_that_may_move_the_noise_are_named(named, options, write):
+    config = named | SD | {"scale_b": 0.7, "use_scale": True, "use_noise_offset": False}
+    for source in (config, write(json.dumps(config), "fork.json")):
+        (note,) = from_config(source, **options).notes
+        assert "may change the noise: scale_b, use_scale." in note
+
+
+def test_minimax_counts_the_final_zero_as_a_step():
+    config = {"_class_name": "MiniMaxH3Scheduler", "euler_update_form": "blend"}
+    imported = from_config(config, 5, pipeline="MiniMaxH3ModularPipeline")
+    assert imported["sample"] == pytest.approx([1, 36 / 37, 12 / 13, 4 / 5, 0])
+    assert "takes 4" in imported.notes[0]
+    with pytest.raises(ConfigError, match="steps: must be at least 2"):
+        from_config(config, 1)
+    with pytest.raises(ConfigError, match="explicit_flow"):
+        from_config(config, 5, pipeline="PikaH3FlexModularPipeline")

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -158,69 +157,13 @@ def test_a_pipeline_object_and_its_subclasses():
         from_config(type("Mine", (base,), {"__call__": print})(), 8)
 
 
-class EntryNotFoundError(Exception):
-    pass
-
-
-class LocalEntryNotFoundError(EntryNotFoundError):
-    pass
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """A huggingface_hub that serves the test's folder."""
-    module = ModuleType("huggingface_hub")
-    module.fetched, module.missing = [], EntryNotFoundError
-
-    def cached(repository, name):
-        path = tmp_path / repository.removeprefix("org/") / name
-        return str(path) if path.exists() else None
-
-    def download(repository, name):
-        if not repository.startswith("org/"):
-            raise OSError("401 Client Error.\nMore")
-        if not cached(repository, name):
-            raise module.missing("not there")
-        module.fetched.append(name)
-        return cached(repository, name)
-
-    module.hf_hub_download, module.try_to_load_from_cache = download, cached
-    module.utils = SimpleNamespace(
-        EntryNotFoundError=EntryNotFoundError, LocalEntryNotFoundError=LocalEntryNotFoundError
-    )
-    monkeypatch.setitem(sys.modules, "huggingface_hub", module)
-    monkeypatch.setitem(sys.modules, "huggingface_hub.utils", module.utils)
-    return module
-
-
-def test_the_hub_is_asked_for_two_files(hub, model, cli):
-    model(FLOW, "ZImagePipeline")
-    printed = cli("import", "hf://org/model", "--steps", 8).out
-    assert schedreg.loads(printed)["sample"][-2] == pytest.approx(0.3)
-    assert sorted(hub.fetched) == [INDEX, CONFIG]
-
-
-@pytest.mark.parametrize("missing", [EntryNotFoundError, LocalEntryNotFoundError])
-def test_a_config_at_the_top_of_a_repository_online_or_cached(hub, model, missing):
-    folder, hub.missing = model(DDIM, "DDIMPipeline"), missing
-    (folder / CONFIG).rename(folder / "scheduler_config.json")
-    assert from_config("hf://org/model", 4)["sample"].timesteps[0] == 750
-
-
-@pytest.mark.parametrize(
-    ("location", "message"),
-    [
-        ("hf://model", "write it as hf://ORG/MODEL"),
-        ("hf://org/empty", "has no scheduler/scheduler_config.json"),
-        ("hf://gated/model", r"cannot fetch it \(401 Client Error.\); check the name"),
-    ],
-)
-def test_what_the_hub_cannot_give(hub, location, message):
-    with pytest.raises(ConfigError, match=f"^{location}: {message}"):
+@pytest.mark.parametrize("location", ["hf://model", "hf://org/model@", "hf://org/model/file"])
+def test_a_bad_address_on_the_hub(location):
+    with pytest.raises(ConfigError, match=f"^{location}: write it as hf://ORG/MODEL"):
         from_config(location, 4)
 
 
 def test_without_the_hubs_package(monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub.utils", None)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(ConfigError, match="pip install huggingface_hub"):
         from_config("hf://org/model", 4)

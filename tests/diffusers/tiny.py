@@ -43,7 +43,7 @@ def noise(*shape):
 def run(pipe, steps, **options):
     pipe.set_progress_bar_config(disable=True)
     options |= {"prompt_embeds": noise(1, 3, 8), "guidance_scale": 1.0, "output_type": "latent"}
-    return pipe(num_inference_steps=steps, generator=torch.manual_seed(2), **options).images
+    return pipe(num_inference_steps=steps, generator=torch.manual_seed(2), **options)[0]
 
 
 def sample(scheduler, steps=7, **options):
@@ -96,3 +96,47 @@ def timesteps_told(network):
     told = []
     with network.register_forward_pre_hook(lambda _, inputs: told.append(inputs[1].item())):
         yield told
+
+
+def sd3(scheduler):
+    torch.manual_seed(0)
+    transformer = diffusers.SD3Transformer2DModel(
+        sample_size=8,
+        patch_size=2,
+        in_channels=4,
+        out_channels=4,
+        num_layers=1,
+        attention_head_dim=8,
+        num_attention_heads=1,
+        joint_attention_dim=8,
+        caption_projection_dim=8,
+        pooled_projection_dim=8,
+    )
+    names = [part + end for part in ("text_encoder", "tokenizer") for end in ("", "_2", "_3")]
+    absent = dict.fromkeys(("vae", *names))
+    return diffusers.StableDiffusion3Pipeline(
+        scheduler=scheduler, transformer=transformer, **absent
+    )
+
+
+def wan_network():
+    torch.manual_seed(0)
+    return diffusers.WanTransformer3DModel(
+        num_attention_heads=1,
+        attention_head_dim=12,
+        in_channels=4,
+        out_channels=4,
+        text_dim=8,
+        freq_dim=8,
+        ffn_dim=8,
+        num_layers=1,
+        rope_max_seq_len=8,
+    )
+
+
+def wan(scheduler, **others):
+    absent = dict.fromkeys(("vae", "text_encoder", "tokenizer"))
+    return diffusers.WanPipeline(scheduler=scheduler, transformer=wan_network(), **absent, **others)
+
+
+WAN_OPTIONS = {"height": 32, "width": 32, "num_frames": 1}

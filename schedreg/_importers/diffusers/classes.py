@@ -68,6 +68,10 @@ class Settings(ToolSettings):
             return "exponential"
         return "beta_quantile" if self.use_beta_sigmas else None
 
+    def starts_at_top(self, rules: "ClassRules") -> bool:
+        """Whether the class's own first step is from the last entry of its table."""
+        return not rules.no_sample and (rules.family == "lcm" or self.timestep_spacing != "leading")
+
     @property
     def is_continuous(self) -> bool:
         """Whether Euler hands its network ln(sigma) / 4 and no index into a table."""
@@ -78,11 +82,11 @@ class Settings(ToolSettings):
 INERT = frozenset(
     """
     algorithm_type clip_denoised clip_sample clip_sample_range corrector_order disable_corrector
-    dynamic_thresholding_ratio eta euler_at_final lower_order_final noise_sampler_seed
-    predict_epsilon predict_x0 predictor_order sample_max_value scale_factors set_alpha_to_one
-    set_alpha_to_zero sigma_data skip_prk_steps solver_order solver_p solver_type
-    stochastic_sampling tau_func tensor_format thresholding timestep_scaling upscale_mode
-    variance_type
+    dynamic_thresholding_ratio eta euler_at_final euler_update_form lower_order_final
+    noise_sampler_seed predict_epsilon predict_x0 predictor_order sample_max_value scale_factors
+    set_alpha_to_one set_alpha_to_zero shift_provided_sigmas sigma_data skip_prk_steps solver_order
+    solver_p solver_type stochastic_sampling tau_func tensor_format thresholding timestep_scaling
+    upscale_mode variance_type
     """.split()  # noqa: SIM905
 )
 
@@ -130,6 +134,13 @@ def _may_be_null(key: str, config: Data) -> bool:
 # ---- Scheduler classes
 
 
+USE_ANOTHER = "use DPMSolverMultistepScheduler, DDIMScheduler or EulerDiscreteScheduler"
+ZERO_SNR_WITH_EPSILON = (
+    'with prediction_type="epsilon", {} divides by the zero SNR of these betas; '
+    'such a model needs prediction_type="v_prediction" or "sample"'
+)
+
+
 @dataclass(frozen=True)
 class ClassRules:
     family: Literal["discrete", "lcm", "euler", "solver", "edm", "flow"]
@@ -147,6 +158,12 @@ class ClassRules:
     levels_by: Literal["sigmas", "timesteps", "step"] | None = None
     """How it is given our levels, if it can be: as its `sigmas`, as a list of timesteps, or one
     pair to each call of `step`."""
+    instead: str = f"{USE_ANOTHER}, with the same betas"
+    """What to do with our levels, if it cannot be given them."""
+    adds_noise: bool = False
+    """Whether its steps do so under every setting."""
+    needs_signal: bool = False
+    """Whether zero SNR breaks it under every `prediction_type`."""
     takes_betas: bool = True
     takes_grid: bool = False
     """Whether a pipeline can pass it flow levels in place of its own grid."""
@@ -155,6 +172,8 @@ class ClassRules:
     reaches_zero: bool = True
     flow_from_one: bool = False
     """Whether a solver's flow grid runs from 1 to 1/T, not from 1 - 1/T to 0."""
+    counts_zero: bool = False
+    """Whether its flow grid is even from 1 to 0, and the 0 counts as a step."""
     karras_has_bounds: bool = True
     note: str | None = None
     no_sample: str | None = None
@@ -164,11 +183,17 @@ class ClassRules:
 LOG_SIGMA_NOTE = "The network's timestep for a level is ln(sigma) / 4."
 _REPEATS = "a solver's repeats are no part of a schedule."
 _RISES = "This class runs from the image to noise, so there is no `sample`."
+_OWN_LOOP = "run the levels in a loop of your own, with the schedule's stepper()"
+_INVERT = (
+    "no class inverts on given levels, so apply only betas to this one, or take Euler steps up "
+    "reversed(schedule[:-1]) in a loop of your own"
+)
+_USE_FLOW_EULER = "use FlowMatchEulerDiscreteScheduler"
 _LATENT_BETAS = {"beta_start": 0.00085, "beta_end": 0.012}
 _COSINE = {"beta_schedule": "squaredcos_cap_v2"}
 
 _DDIM = ClassRules("discrete", _BETAS | _ZERO_SNR | _SPACING, {"timestep_spacing": "leading"})
-_DDPM = replace(_DDIM, own_betas=("sigmoid", "laplace"))
+_DDPM = replace(_DDIM, own_betas=("sigmoid", "laplace"), adds_noise=True)
 _COGVIDEOX = ClassRules(
     "discrete",
     _DDIM.reads | {"snr_shift_scale"},
@@ -200,6 +225,7 @@ _FLOW = ClassRules(
     _CONVERTING
     | _DYNAMIC_SHIFT
     | {"num_train_timesteps", "shift", "shift_terminal", "invert_sigmas"},
+    instead=_USE_FLOW_EULER,
     takes_grid=True,
 )
 
@@ -208,9 +234,12 @@ CLASSES = {
     "DDPMParallelScheduler": _DDPM,
     "DDIMScheduler": replace(_DDIM, levels_by="step"),
     "DDIMParallelScheduler": _DDIM,
-    "DDIMInverseScheduler": replace(_DDIM, no_sample=_RISES),
+    "DDIMInverseScheduler": replace(_DDIM, no_sample=_RISES, instead=_INVERT),
     "PNDMScheduler": replace(
-        _DDIM, reads=_BETAS | _SPACING, note=f"PNDM repeats timesteps as it warms up; {_REPEATS}"
+        _DDIM,
+        reads=_BETAS | _SPACING,
+        needs_signal=True,
+        note=f"PNDM repeats timesteps as it warms up; {_REPEATS}",
     ),
     "RePaintScheduler": replace(
         _DDIM,
@@ -219,11 +248,12 @@ CLASSES = {
         takes_betas=False,  # only as an array, which its saved config would not give back
         note=f"RePaint jumps back up this grid many times; {_REPEATS}",
     ),
-    "UnCLIPScheduler": ClassRules("discrete", {"num_train_timesteps"}, _COSINE),
+    "UnCLIPScheduler": ClassRules("discrete", {"num_train_timesteps"}, _COSINE, instead=_OWN_LOOP),
     "ConsistencyDecoderScheduler": ClassRules(
         "discrete",
         {"num_train_timesteps"},
         {**_COSINE, "num_train_timesteps": 1024},
+        instead="leave it as it is",
         no_sample="This class always runs the timesteps 1008 and 512, so there is no `sample`.",
     ),
     "CogVideoXDDIMScheduler": _COGVIDEOX,
@@ -238,7 +268,9 @@ CLASSES = {
         | {"interpolation_type", "timestep_type", "prediction_type"},
         levels_by="sigmas",
     ),
-    "EulerAncestralDiscreteScheduler": ClassRules("euler", _DDIM.reads, levels_by="sigmas"),
+    "EulerAncestralDiscreteScheduler": ClassRules(
+        "euler", _DDIM.reads, levels_by="sigmas", adds_noise=True
+    ),
     "HeunDiscreteScheduler": replace(
         _MIDPOINT,
         own_betas=("exp",),
@@ -250,14 +282,14 @@ CLASSES = {
         "euler", _MIDPOINT.reads, levels_by="sigmas", karras_has_bounds=False
     ),
     "KDPM2DiscreteScheduler": _MIDPOINT,
-    "KDPM2AncestralDiscreteScheduler": _MIDPOINT,
+    "KDPM2AncestralDiscreteScheduler": replace(_MIDPOINT, adds_noise=True, needs_signal=True),
     "DPMSolverSDEScheduler": replace(_MIDPOINT, karras_has_bounds=False),
     "DPMSolverMultistepScheduler": ClassRules(
         "solver",
         _SOLVER | _ZERO_SNR | _SPACING | _ENDING | {"use_lu_lambdas", "lambda_min_clipped"},
         levels_by="sigmas",
     ),
-    "DPMSolverMultistepInverseScheduler": replace(_SA_SOLVER, no_sample=_RISES),
+    "DPMSolverMultistepInverseScheduler": replace(_SA_SOLVER, no_sample=_RISES, instead=_INVERT),
     "DPMSolverSinglestepScheduler": ClassRules(
         "solver", _SOLVER | _ENDING | {"lambda_min_clipped"}, levels_by="sigmas"
     ),
@@ -278,6 +310,7 @@ CLASSES = {
         "edm",
         _EDM.reads,
         {"sigma_min": 0.3, "sigma_max": 500.0, "sigma_schedule": "exponential"},
+        instead=_OWN_LOOP,
         note="The network's timestep for a level is 2 atan(sigma) / pi.",
     ),
     "FlowMatchEulerDiscreteScheduler": replace(_FLOW, levels_by="sigmas"),
@@ -285,7 +318,17 @@ CLASSES = {
     "FlowMatchHeunDiscreteScheduler": ClassRules(
         "flow",
         {"num_train_timesteps", "shift"},
+        instead=_USE_FLOW_EULER,
         doubles=True,
         note=f"Heun lists its inner levels twice; {_REPEATS}",
+    ),
+    "MiniMaxH3Scheduler": ClassRules(
+        "flow",
+        {"shift"},
+        {"shift": 12.0},
+        instead=_OWN_LOOP,
+        counts_zero=True,
+        note="This is the scheduler's own grid. The network's timestep for a level is 1 - level, "
+        "and it predicts data - noise.",
     ),
 }

@@ -9,13 +9,22 @@ from schedreg._importers.diffusers.classes import (
     CLASSES,
     INERT,
     LOG_SIGMA_NOTE,
+    ZERO_SNR_WITH_EPSILON,
     Settings,
     read_settings,
 )
 from schedreg._importers.diffusers.flow_levels import flow_matching, flow_solver
 from schedreg._importers.diffusers.pipelines import NO_PIPELINE, Pipeline
 from schedreg._importers.diffusers.table_levels import Sampling, from_table, train_config
-from schedreg._importers.toolkit import Data, Imported, Request, curve, refuse_misspellings
+from schedreg._importers.toolkit import (
+    Data,
+    Imported,
+    Request,
+    build,
+    curve,
+    note_unknown_keys,
+    refuse_misspellings,
+)
 from schedreg._kinds import KINDS
 from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS
 from schedreg._stored.records import schedule_of
@@ -72,8 +81,8 @@ def class_name(config: Data, request: Request) -> str:
     return str(name)
 
 
-def _check_keys(config: Data, name: str) -> None:
-    """Refuse the keys that look like a setting, for which diffusers would use the default."""
+def _check_keys(config: Data, name: str) -> list[str]:
+    """Refuse the keys that look like a setting, and give notes on those that a fork may read."""
     unknown = [key for key in map(str, config) if key not in KEYS and not key.startswith("_")]
     is_classless = not any(key in config for key in CLASS_KEYS)
     missing = (CLASSES[name].reads if is_classless else Settings.model_fields.keys()) - set(config)
@@ -83,13 +92,14 @@ def _check_keys(config: Data, name: str) -> None:
             if setting in missing and setting in CLASSES[name].reads and re.fullmatch(pattern, key):
                 hint = f"if it means what {setting} does there, rename it"
                 raise ConfigError(f"is no setting of diffusers; {hint}", key)
-        if not is_classless:
+        if not is_classless and not note_unknown_keys([key]):
             warn(f"{show(key)} is no setting of this class in diffusers 0.44, which ignores it too")
+    return note_unknown_keys(key for key in unknown if config.get(key) not in (None, False))
 
 
 def import_config(config: Data, name: str, request: Request, around: Surroundings) -> Imported:
-    _check_keys(config, name)
-    rules, pipeline, notes = CLASSES[name], around.pipeline, []
+    notes = _check_keys(config, name)
+    rules, pipeline = CLASSES[name], around.pipeline
     if request.pipeline is not None:
         pipeline = pipeline._replace(name=request.pipeline, is_named_by_user=True)
     if (written := str(config.get("_class_name"))) in CLASSES and written != name:
@@ -106,6 +116,10 @@ def import_config(config: Data, name: str, request: Request, around: Surrounding
     schedules, train = {}, None
     if rules.family not in ("edm", "flow") and not settings.use_flow_sigmas:
         schedules["train"] = train = train_config(settings, rules)
+        is_epsilon = config.get("prediction_type", "epsilon") == "epsilon"
+        divides = is_epsilon and rules.family in ("discrete", "lcm")  # the others floor the SNR
+        if divides and settings.starts_at_top(rules) and build(train)[-1] == 1:
+            notes.append(f"In diffusers, {ZERO_SNR_WITH_EPSILON.format(name)}.")
     if rules.levels_by and not around.loads_natively and (applied := _applied(config)):
         schedules["sample"] = _listed(applied, request.steps, has_model=train is not None)
         notes.append(

@@ -65,13 +65,15 @@ def flow_solver(job: Sampling) -> Data:
 
 def _pipeline_rules(job: Sampling) -> PipelineRules:
     name, rules = job.pipeline.name, job.pipeline.rules
+    if name in CALLED_WITH_LEVELS:
+        raise ConfigError(
+            f"the pipeline {name} runs the sigmas that it is called with or configured with; "
+            "list them as `type: explicit_flow`"
+        )
     if rules or not job.rules.takes_grid:
         return rules or NO_PIPELINE
     if name is None:
         raise ConfigError(f"this config does not fix the levels, its pipeline does; {_CHOICES}")
-    if name in CALLED_WITH_LEVELS:
-        hint = "list them as `type: explicit_flow`"
-        raise ConfigError(f"the pipeline {name} runs the sigmas that it is called with; {hint}")
     meant = job.pipeline.is_named_by_user and nearest(name, PIPELINES)
     hint = f"did you mean {meant}?" if meant else f"if it acts like another, {_CHOICES}"
     raise ConfigError(f"schedreg does not know the levels of the pipeline {show(name)}; {hint}")
@@ -101,6 +103,8 @@ def _flow(job: Sampling, pipeline: PipelineRules) -> Data:
 def _own_grid(job: Sampling) -> Data:
     settings, lowest = job.settings, 1 / job.settings.num_train_timesteps
     even = {"type": "flow_linear", "steps": job.steps}
+    if job.rules.counts_zero:
+        return _even_less_one(job)
     if job.rules.family == "solver":
         return even | ({"end": lowest} if job.rules.flow_from_one else {"start": 1 - lowest})
     if not settings.use_dynamic_shifting:  # shifted here, and then once more with the rest
@@ -130,8 +134,7 @@ def _grid_of(job: Sampling, pipeline: PipelineRules) -> Data | None:
         case "even":
             return even
         case "even_less_one":
-            job.notes.append(f"Asked for {steps} steps, this pipeline takes {steps - 1}.")
-            return even | {"steps": steps - 1}
+            return _even_less_one(job)
         case "ace_step":
             return even | {"shift": 3.0}
         case "bria" if job.settings.use_dynamic_shifting:
@@ -159,6 +162,13 @@ def _grid_of(job: Sampling, pipeline: PipelineRules) -> Data | None:
             return {"type": "flow_linear_quadratic", "steps": steps}
         case "stable_audio":
             return {"type": "flow_logit_linear", "steps": steps}
+
+
+def _even_less_one(job: Sampling) -> Data:
+    if job.steps == 1:
+        raise ConfigError.at("steps", "must be at least 2, since diffusers counts the final 0 here")
+    job.notes.append(f"Asked for {job.steps} steps, this pipeline takes {job.steps - 1}.")
+    return {"type": "flow_linear", "steps": job.steps - 1}
 
 
 def _listed(levels: Array) -> Data:

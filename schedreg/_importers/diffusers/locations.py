@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from http import HTTPStatus
 from typing import Any
 
 from schedreg._importers.diffusers.conversion import (
@@ -13,6 +14,7 @@ from schedreg._importers.diffusers.conversion import (
     import_config,
 )
 from schedreg._importers.diffusers.pipelines import (
+    CALLED_WITH_LEVELS,
     PIPELINES,
     Pipeline,
     PipelineSettings,
@@ -26,6 +28,8 @@ from schedreg.errors import ConfigError, shorten
 _INDEXES = ("model_index.json", "modular_model_index.json")
 _CONFIG = "scheduler_config.json"
 _CONFIGS = (f"scheduler/{_CONFIG}", _CONFIG)
+_ADDRESS = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\w[\w./-]*))?")
+_LONGEST_REASON = 500
 
 
 def is_model(location: str) -> bool:
@@ -78,39 +82,47 @@ def _import_folder(folder: str, request: Request, index: Block | None) -> Import
 
 
 def _import_hub(location: str, request: Request) -> Imported:
-    repository = location.removeprefix(HUB).rstrip("/")
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
-        raise ConfigError.at(shorten(location), "write it as hf://ORG/MODEL")
-    if (config := _download_first(repository, _CONFIGS)) is None:
-        raise ConfigError.at(location, f"has no {' or '.join(_CONFIGS)}; is it a diffusers model?")
-    return _import_file(config, request, _download_first(repository, _INDEXES))
+    if not (address := _ADDRESS.fullmatch(location.removeprefix(HUB).rstrip("/"))):
+        hint = "write it as hf://ORG/MODEL or hf://ORG/MODEL@REVISION"
+        raise ConfigError.at(shorten(location), hint)
+    config, failure = _download_first(address, _CONFIGS)
+    if config is None:
+        missing = f"has no {' or '.join(_CONFIGS)}; is it a diffusers model?"
+        raise ConfigError.at(location, failure or missing)
+    index, failure = _download_first(address, _INDEXES)
+    imported = _import_file(config, request, index)
+    if failure and not request.pipeline:
+        imported.notes.append(f"{_INDEXES[0]} could not be fetched, so the pipeline is not known.")
+    return imported
 
 
-def _download_first(repository: str, names: tuple[str, ...]) -> Block | None:
+def _download_first(address: re.Match[str], names: tuple[str, ...]) -> tuple[Block | None, str]:
+    """The first of the files that can be had, or else why some could not be looked for."""
+    location, failure = HUB + address[0], ""
     try:
-        hub: Any = __import__("huggingface_hub.utils")
+        from huggingface_hub import errors, hf_hub_download
     except ImportError:
-        raise ConfigError.at(HUB + repository, "run `pip install huggingface_hub` first") from None
+        raise ConfigError.at(location, "run `pip install huggingface_hub` first") from None
     for name in names:
         try:
-            return _open(hub.hf_hub_download(repository, name), f"{HUB}{repository}/{name}")
-        except ConfigError:
-            raise
+            path = hf_hub_download(address["model"], name, revision=address["revision"])
+        except errors.LocalEntryNotFoundError as error:  # offline, or a mirror's plain 404
+            response = getattr(error.__cause__, "response", None)
+            if getattr(response, "status_code", None) != HTTPStatus.NOT_FOUND:
+                failure = _cannot_fetch(error.__cause__ or error)
+        except errors.EntryNotFoundError:
+            continue
         except Exception as error:  # its errors share no base across its releases
-            is_offline = isinstance(error, hub.utils.LocalEntryNotFoundError)
-            if is_offline and any(_is_cached(hub, repository, each) for each in names):
-                continue
-            if is_offline or not isinstance(error, hub.utils.EntryNotFoundError):
-                reason = shorten(str(error).strip().partition("\n")[0], 200)
-                hint = "check the name, your connection and, for a gated model, `hf auth login`"
-                raise ConfigError.at(
-                    HUB + repository, f"cannot fetch it ({reason}); {hint}"
-                ) from None
-    return None
+            raise ConfigError.at(location, _cannot_fetch(error)) from None
+        else:
+            return _open(path, f"{location}/{name}"), ""
+    return None, failure
 
 
-def _is_cached(hub: Any, repository: str, name: str) -> bool:
-    return isinstance(hub.try_to_load_from_cache(repository, name), str)
+def _cannot_fetch(error: BaseException) -> str:
+    reason = shorten(" ".join(str(error).split()), _LONGEST_REASON)
+    hint = "check the name, your connection and, for a gated model, `hf auth login`"
+    return f"cannot fetch it ({reason}); {hint}"
 
 
 def _import_file(
@@ -128,7 +140,8 @@ def _import_file(
         if not block.node.is_mapping:
             raise ConfigError("expected a scheduler's config, which is a mapping")
         # The other keys are only looked at, since a block may lie amid a file's own.
-        config = dict.fromkeys(block.members) | block.read(KEYS.union(CLASS_KEYS))
+        config = dict.fromkeys(block.members) | dict.fromkeys(block.unknown_keys(KEYS), True)
+        config |= block.read(KEYS.union(CLASS_KEYS))
         config.pop("_use_default_values", None)  # written out, a value counts
         name = class_name(config, request._replace(scheduler=request.scheduler or named))
         return import_config(config, name, request, around)
@@ -138,5 +151,5 @@ def pipeline_name(config: Mapping[str, Any]) -> str | None:
     """A modular pipeline runs whatever its blocks do, so those name it."""
     if isinstance(blocks := config.get("_blocks_class_name"), str):
         name = re.sub(r"(Auto)?Blocks$", "ModularPipeline", blocks)
-        return name if name in PIPELINES else blocks
+        return name if name in (*PIPELINES, *CALLED_WITH_LEVELS) else blocks
     return str(config["_class_name"]) if config.get("_class_name") else None

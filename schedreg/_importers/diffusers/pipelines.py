@@ -159,8 +159,14 @@ _PIPELINE_ROWS: list[tuple[PipelineRules, str]] = [
 PIPELINES = {f"{name}Pipeline": rules for rules, names in _PIPELINE_ROWS for name in names.split()}
 NO_PIPELINE = PipelineRules(mu="line")
 
-CALLED_WITH_LEVELS = ("LTX2DFRPipeline", "LTX2DFRTemporalRefinePipeline")
-"""These have no step count, only a list of levels in each call."""
+CALLED_WITH_LEVELS = (
+    "LTX2DFRPipeline",
+    "LTX2DFRTemporalRefinePipeline",
+    "MiniMaxH3ImageModularPipeline",
+    "PImageOSSModularPipeline",
+    "PikaH3FlexModularPipeline",
+)
+"""These have no step count, only a list of levels in each call or in their config."""
 
 
 class Pipeline(NamedTuple):
