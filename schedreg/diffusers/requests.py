@@ -7,10 +7,11 @@ from schedreg._importers.toolkit import Data
 from schedreg.diffusers.held_levels import Plan
 from schedreg.diffusers.inspection import Scheduler
 from schedreg.errors import ConfigError, warn
-from schedreg.transforms.shifts import MAX_SEQ_LEN, ResolutionShift
+from schedreg.transforms.shifts import ResolutionShift
 
 _PURE_NOISE = 0.99
 """A flow grid that starts above this is taken to start from noise alone."""
+_SHORT_AND_LONG = (1, 100_000)
 _MU_TOLERANCE = 1e-5
 """Less than one token makes in Flux."""
 
@@ -58,7 +59,7 @@ def _lengths_with(mu: float, shift: ResolutionShift, steps: int) -> Iterator[int
     def mu_at(seq_len: int) -> float:
         return shift.model_copy(update={"seq_len": seq_len}).mu(steps)
 
-    for end in (1, MAX_SEQ_LEN):
+    for end in _SHORT_AND_LONG:
         if slope := mu_at(end + 1) - mu_at(end):
             seq_len = round(end + (mu - mu_at(end)) / slope)
             if seq_len > 0 and abs(mu_at(seq_len) - mu) <= _MU_TOLERANCE:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import pairwise
 
 import pytest
 
@@ -65,8 +66,7 @@ def test_the_advice_for_inverting_inverts():
     assert apply(given, build(COSINE)).betas[-1] == pytest.approx(0.999)
     assert "reversed(schedule[:-1])" in message
     schedule, x = build(KARRAS.config, steps=400), 0.5
-    levels = list(reversed(schedule[:-1]))
-    for level, higher in zip(levels, levels[1:], strict=False):
+    for level, higher in pairwise(reversed(schedule[:-1])):
         x += (higher - level) * x * level / (1 + level**2)  # the slope for unit Gaussian data
     assert x == pytest.approx(0.5 * (1 + schedule[0] ** 2) ** 0.5, rel=0.02)
 
@@ -92,8 +92,7 @@ def spaced(steps, **settings):
     ],
 )
 def test_each_class_that_a_refusal_names_runs_the_schedule(name, settings, schedule):
-    config = tiny.BETAS | settings
-    others = advised(refusal(tiny.scheduler(name, **settings), schedule), config)
+    others = advised(refusal(tiny.scheduler(name, **settings), schedule), tiny.BETAS | settings)
     assert others
     for other in others:
         assert_runs(other, schedule)

@@ -1,4 +1,4 @@
-"""`hf://` through the real huggingface_hub, and a mirror of our own on this machine."""
+"""`hf://` through the real huggingface_hub, and a mirror of our own on localhost."""
 
 import hashlib
 import json
@@ -57,6 +57,7 @@ def mirror(monkeypatch, tmp_path):
         monkeypatch.setenv("HF_HOME", str(tmp_path))
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "10")
         monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
