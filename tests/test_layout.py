@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 
 import schedreg
@@ -74,6 +75,73 @@ def test_few_modules_lie_loose_and_tests_mirror_the_folders():
         for top in (PACKAGE, ROOT / "tests")
     )
     assert mirrors - {"data"} <= ours
+
+
+def test_files_are_short_and_their_names_are_their_own():
+    lengths = {name: len(path.read_bytes().splitlines()) for name, path in MODULES.items()}
+    assert [name for name, length in lengths.items() if length > 400] == []
+    names = Counter(path.name for path in MODULES.values() if path.name != "__init__.py")
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def nodes_in(path):
+    return ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+
+
+def names_made_by(node):
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        yield node.name
+    elif isinstance(getattr(node, "ctx", None), ast.Store):
+        if isinstance(node, ast.Name):
+            yield node.id
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self":
+            yield node.attr
+
+
+def foreign_private_uses(modules):
+    """A subclass may use its own inherited members, through `self`."""
+    makers = defaultdict(set)
+    for module, path in modules.items():
+        for node in nodes_in(path):
+            for name in filter(is_private, names_made_by(node)):
+                makers[name].add(part_of(module))
+    for module, path in modules.items():
+        for node in nodes_in(path):
+            owners = makers.get(node.attr) if isinstance(node, ast.Attribute) else None
+            if owners and part_of(module) not in owners and ast.unparse(node.value) != "self":
+                yield module, node.attr
+        for source, name in imports_in(path):
+            is_foreign = source in modules and part_of(source) != part_of(module)
+            if is_foreign and name and is_private(name):
+                yield module, name
+
+
+def test_no_private_member_is_used_from_another_folder(tmp_path):
+    assert list(foreign_private_uses(MODULES)) == []
+    (nosy := tmp_path / "nosy.py").write_text(
+        "from schedreg.schedule import _read_only\nexperiment._sources"
+    )
+    found = foreign_private_uses(MODULES | {"schedreg.cli.nosy": nosy})
+    assert {name for _, name in found} == {"_read_only", "_sources"}
+
+
+def test_only_kinds_and_built_in_types_compare_a_kinds_name():
+    def names_a_kind(node):
+        words = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
+        return "kind" in ast.unparse(node) and words & {"beta", "sigma", "flow", "training"}
+
+    comparisons = [
+        (module, ast.unparse(node))
+        for module, path in MODULES.items()
+        if part_of(module) not in ("_kinds", "schedules", "transforms", "training")
+        for node in nodes_in(path)
+        if isinstance(node, ast.Compare) and names_a_kind(node)
+    ]
+    assert comparisons == []
 
 
 def test_built_ins_use_only_the_public_plugin_api():

@@ -119,3 +119,22 @@ def test_pickles_of_the_first_release_open_whole():
     for name in ("karras", "with_model", "respaced"):
         assert build(stored[name].config).fingerprint == stored[name].fingerprint
     assert build(stored["typed"]) == [6, 4, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("level", "halves"),
+    [
+        (0.9, [[1, 0.9, 0.75], [0.75, 0.5, 0]]),
+        (0.91, [[1, 0.9], [0.9, 0.75, 0.5, 0]]),
+        (0.1, [[1, 0.9, 0.75, 0.5, 0], [0]]),
+    ],
+)
+def test_a_split_hands_over_at_the_first_level_below(level, halves):
+    schedule = build(type="flow_linear", steps=4, shift=3)
+    assert [each.tolist() for each in schedule.split(level)] == halves
+
+
+@pytest.mark.parametrize("level", [875, 0, float("nan"), True, "0.9"])
+def test_a_split_needs_a_level(level):
+    with pytest.raises(ConfigError, match="level: must be a flow level"):
+        build("wan22").split(level)

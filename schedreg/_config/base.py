@@ -70,9 +70,8 @@ class Config(BaseModel):
         defaults = {name: field.default for name, field in type(self).model_fields.items()}
         super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
-    def objection_to_added_transforms(self) -> str | None:
-        """Why they would mislead a user who cannot see this config's `model` or `table`."""
-        return None
+    def review_added_transforms(self, key: str) -> None:
+        """Refuse or warn, if those under `key` would mislead a user who cannot see the rest."""
 
     def replace(self: ConfigT, **changes: Any) -> ConfigT:
         """A changed copy. Unlike `model_copy`, it is validated."""

@@ -48,8 +48,8 @@ class Flat(NamedTuple):
     spellings: dict[Keys, KeyPath]
     """How the user wrote each path that was reached under another name."""
     overruled: list[Override]
-    adds_to_inherited: bool = False
-    """Whether it gains transforms, while the schedule that it is built on is inherited."""
+    added_under: str | None = None
+    """The key by which an inherited schedule gains transforms, unless its `table` is new too."""
 
     def respelt(self, problem: Problem) -> Problem:
         keys = canonical_keys(problem.path)
@@ -152,8 +152,8 @@ class _Merge:
         if (transforms := self._transforms.result()) is not None:
             self._data["transforms"] = transforms
         spellings = self._transforms.spellings() | self._spellings
-        adds = self._transforms.has_grown() and (self._nested_key(),) not in self._applied
-        return Flat(self._data, self._typed_as, spellings, self._overruled, adds)
+        added = None if (self._nested_key(),) in self._applied else self._transforms.grown_under()
+        return Flat(self._data, self._typed_as, spellings, self._overruled, added)
 
     def _set_type(self, name: object) -> None:
         key = spelt_in(self._data, "type")

@@ -13,7 +13,7 @@ from schedreg._config.roles import MAX_STEPS, ScheduleConfig, catalogue_of, fina
 from schedreg._kinds import KINDS
 from schedreg._kinds.kind import Kind
 from schedreg._numbers.columns import TIMESTEP_MAP
-from schedreg.errors import ConfigError
+from schedreg.errors import ConfigError, warn
 from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
@@ -33,6 +33,13 @@ class FlowConfig(ScheduleConfig):
     """Flow-matching levels: `steps` falling values s in (0, 1], for (1 - s) data + s noise."""
 
     kind: ClassVar[Kind] = "flow"
+
+    def review_added_transforms(self, key: str) -> None:
+        own = getattr(self, "shift", 1)
+        adds_a_shift = any(each.type in ("shift", "resolution_shift") for each in self.transforms)
+        if key == "transforms" and own != 1 and adds_a_shift:
+            hint = "to set the shift, write `shift`; to add one, list it under `then`"
+            warn(f"this shift multiplies the schedule's own shift of {own:g}; {hint}")
 
 
 def built_model(model: ScheduleConfig | Schedule) -> Schedule:

@@ -1,7 +1,7 @@
 """Overrides: values to set at dotted keys, and schedules that still wait for theirs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from schedreg._config.base import Config, given_fields
@@ -67,10 +67,10 @@ def has_use(data: Mapping[Any, Any]) -> bool:
 def draft_of(data: Any, overrides: tuple[Override, ...] = ()) -> Draft:
     """Beside `use`, a mapping's own keys are overrides too, and come first."""
     if isinstance(data, Draft):
-        if isinstance(data.base, Use) and (used := _last_use(overrides)):
-            data = replace(data, base=Use(used.value, used.keys))
-            overrides = _without_use(overrides)
-        return replace(data, overrides=data.overrides + overrides)
+        base = data.base
+        if isinstance(base, Use) and (used := _last_use(overrides)):
+            base, overrides = Use(used.value, used.keys), _without_use(overrides)
+        return Draft(base, data.overrides + overrides, data.is_inherited)
     if not isinstance(data, Mapping):
         return Draft(data, overrides, isinstance(data, Schedule))
     data = data if type(data) is dict else plain(data)

@@ -61,8 +61,8 @@ def parse_flat(base: type[ConfigT], flat: Flat, catalogue: Catalogue) -> ConfigT
         config = _validate(base, cls, flat.data, catalogue)
     except ConfigError as error:
         raise ConfigError.of(map(flat.respelt, error.problems)) from None
-    if flat.adds_to_inherited and (objection := config.objection_to_added_transforms()):
-        raise ConfigError(objection, "then" if flat.spellings else "transforms")
+    if flat.added_under:
+        config.review_added_transforms(flat.added_under)
     return config
 
 

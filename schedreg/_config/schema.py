@@ -7,7 +7,8 @@ from pydantic.json_schema import models_json_schema
 
 from schedreg._config.base import Config
 from schedreg._config.descriptions import json_schema, summary
-from schedreg._config.kind_bases import SigmaConfig
+from schedreg._config.inputs import nested_models
+from schedreg._config.kind_bases import BetaConfig
 from schedreg._config.roles import ROLES
 from schedreg.errors import PluginError, warn
 
@@ -36,7 +37,7 @@ def file_schema(classes: Sequence[type[Config]]) -> Schema:
         if cls.role == "schedule":
             _link(own, cls)
         cases[cls.role][cls.type_name()] = reference
-        if getattr(cls, "kind", None) == "beta":
+        if issubclass(cls, BetaConfig):
             cases["model"][cls.type_name()] = reference
     definitions |= {f"any_{role}": _one_of(own) for role, own in cases.items()}
     for role in ("schedule", "model"):
@@ -71,13 +72,18 @@ def _has_schema(cls: type[Config]) -> bool:
 def _link(own: Schema, cls: type[Config]) -> None:
     """Add what a schedule has in a file but its class does not spell out."""
     properties = own["properties"]
-    properties |= {"sweep": _SWEEP, "_target_": {"const": "schedreg.build"}}
+    properties |= {
+        "sweep": _SWEEP,
+        "key_rules": {"type": "object"},
+        "_target_": {"const": "schedreg.build"},
+    }
     properties["transforms"] |= {"type": ["array", "null"], "items": _reference("transform")}
-    if issubclass(cls, SigmaConfig):
-        properties["model"] |= {"if": {"type": ["string", "null"]}, "else": _reference("model")}
-    if getattr(cls, "kind", None) == "training":
-        properties["table"] |= {"if": {"type": ["string", "null"]}, "else": _reference("schedule")}
-        properties["weighting"] |= {"if": {"type": "null"}, "else": _reference("weighting")}
+    properties["then"] = properties["transforms"] | {"description": "Applied after `transforms`."}
+    for key, base in nested_models(cls).items():
+        if key in ("model", "table", "weighting") and issubclass(base, Config):
+            choices = "model" if issubclass(base, BetaConfig) else base.role
+            names = ["string", "null"] if base.role == "schedule" else "null"
+            properties[key] |= {"if": {"type": names}, "else": _reference(choices)}
     own |= _unless_swept(own.pop("required", []))
 
 

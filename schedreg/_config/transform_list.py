@@ -54,7 +54,7 @@ class TransformList:
         index += first
         key, own_index = ("transforms", index) if index < before else ("then", index - before)
         transform = self._lists[key][own_index]
-        fields = _fields(transform)
+        fields = _given(transform)
         if self._times[key] > time and (not is_short or spelt_in(fields, keys[2]) in fields):
             return None
         try:
@@ -73,8 +73,11 @@ class TransformList:
         """Whether a transform with this key has been replaced since."""
         return any(when > time and self._has(each, key) for when, each in self._removed)
 
-    def has_grown(self) -> bool:
-        return self._inherited is not None and len(self._all()) > len(self._inherited)
+    def grown_under(self) -> str | None:
+        """The key that has made an inherited list longer."""
+        if self._inherited is None or len(self._all()) <= len(self._inherited):
+            return None
+        return "transforms" if len(self._lists["transforms"]) > len(self._inherited) else "then"
 
     def spellings(self) -> dict[Keys, KeyPath]:
         before = len(self._lists["transforms"])
@@ -102,8 +105,8 @@ class TransformList:
                 continue
             heirs.remove(heir)
             if heir is not old and (cls := self._class(old)):
-                kept = clean(cls, _fields(heir))
-                for key, value in clean(cls, _fields(old)).items():
+                kept = clean(cls, _given(heir))
+                for key, value in clean(cls, _given(old)).items():
                     field = cls.model_fields.get(key)
                     if key not in kept and field and not _is_default(value, field):
                         yield f"{key} of {_type(old)}"
@@ -129,14 +132,14 @@ def _as_list(value: Any, key: str) -> list[Any]:
     return listed or []
 
 
-def _fields(transform: Any) -> Mapping[Any, Any]:
+def _given(transform: Any) -> Mapping[Any, Any]:
     if isinstance(transform, Config):
         return given_fields(transform)
     return transform if isinstance(transform, Mapping) else {}
 
 
 def _type(transform: Any) -> str | None:
-    fields = _fields(transform)
+    fields = _given(transform)
     name = fields.get(spelt_in(fields, "type"))
     return canonical(name) if isinstance(name, str) else None
 

@@ -68,7 +68,8 @@ class Catalogue:
         name = "schedule", canonical(word)
         if builtin := builtin_presets().get(name[1]) or self._builtin(name):
             return builtin
-        rivals = [*self._others().get(name, []), *self._other_presets().get(name[1], [])]
+        rivals: list[Class | Preset] = [*self._others().get(name, [])]
+        rivals += self._other_presets().get(name[1], [])
         if len(rivals) > 1:
             raise PluginError(_clash(rivals))
         return rivals[0] if rivals else None
@@ -155,7 +156,7 @@ class Catalogue:
         if name in builtin_presets() or self._builtin(("schedule", name)):
             hidden = f"{preset.name} from {preset.origin} is hidden by the built-in of that name"
             return f"the preset {hidden}; rename its file, such as to mylab.{preset.path.name}"
-        rivals = [*self._others().get(("schedule", name), []), *namesakes]
+        rivals: list[Class | Preset] = [*self._others().get(("schedule", name), []), *namesakes]
         return _clash(rivals) if len(rivals) > 1 else None
 
     def unknown_word(self, word: str) -> str:

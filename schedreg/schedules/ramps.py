@@ -49,8 +49,8 @@ class Linear(BetaConfig):
     def _betas_rise_and_stay_below_one(self) -> Any:
         require_order(self, "beta_start", "beta_end", or_equal=True)
         if (last := self._scale() * self.beta_end) >= 1:
-            mend = "lower it" + (", or raise steps" if self.reference_steps else "")
-            raise ConfigError(f"the last beta, {last:g}, must be below 1; {mend}", "beta_end")
+            hint = "lower it" + (", or raise steps" if self.reference_steps else "")
+            raise ConfigError(f"the last beta, {last:g}, must be below 1; {hint}", "beta_end")
         return self
 
 

@@ -60,8 +60,8 @@ class TimestepSpacing(BoundedSigmaConfig):
         if timesteps[0] > len(table) - 1 or timesteps[-1] < 0:
             span = f"timesteps would run from {timesteps[0]:g} to {timesteps[-1]:g}"
             culprit = "offset" if self.offset and grid[-1] >= 0 else "steps"
-            mend = "set offset to 0" if culprit == "offset" else "lower steps"
-            raise ConfigError(f"{span}, outside {len(table) - 1} to 0; {mend}", culprit)
+            hint = "set offset to 0" if culprit == "offset" else "lower steps"
+            raise ConfigError(f"{span}, outside {len(table) - 1} to 0; {hint}", culprit)
         if self.interpolation == "log":
             return log_interpolate(table, timesteps)
         sigmas: Array = np.interp(timesteps, indices(len(table)), table)

@@ -97,17 +97,15 @@ class TrainingConfig(ScheduleConfig):
         own = {name: as_column(name, rows, steps) for name, rows in self.own_columns().items()}
         return Training(own | drawer.numbers, traits, self, drawer)
 
-    def objection_to_added_transforms(self) -> str | None:
+    def review_added_transforms(self, key: str) -> None:
         table = self.table
-        if not isinstance(table, FlowConfig):
-            return None
-        if getattr(table, "shift", 1) == 1 and not table.transforms:
-            return None
-        return (
-            "would act on positions in an inherited table that is shifted already. To set that "
-            "shift, write table.shift=K. To act on the levels, write table=null, and list the "
-            "table's shift first, as {type: shift, factor: K}. For positions, write the table out"
-        )
+        if isinstance(table, FlowConfig) and (getattr(table, "shift", 1) != 1 or table.transforms):
+            raise ConfigError(
+                "would act on positions in an inherited table that is shifted already. To set that "
+                "shift, write table.shift=K. To act on the levels, write table=null, and list the "
+                "shift first, as {type: shift, factor: K}. For positions, write the table out",
+                key,
+            )
 
     def _own_distribution(self) -> Distribution:
         quantile = self.quantile_function()

@@ -96,8 +96,8 @@ class ResolutionShift(TransformConfig):
 
     def reshape(self, noise: Distribution) -> Distribution:
         if self.rule == "flux2":
-            mend = "use the shift transform with the mu that you want"
-            raise ConfigError(f"flux2 needs a step count, which training lacks; {mend}", "rule")
+            hint = "use the shift transform with the mu that you want"
+            raise ConfigError(f"flux2 needs a step count, which training lacks; {hint}", "rule")
         return Shift.model_construct(factor=math.exp(self.mu(steps=0))).reshape(noise)
 
     def mu(self, steps: int) -> float:

@@ -44,3 +44,11 @@ def test_timesteps_for_flow_levels():
     with pytest.raises(ConfigError, match="divide them by 1,000"):
         build(type="explicit_flow", values=[1000, 750, 500, 250])
     assert build(type="explicit_flow", values=[1, 0.75, 0.5, 0.25]) == build("flux-schnell")
+
+
+def test_a_shift_on_top_of_a_presets_own():
+    shift = [{"type": "shift", "factor": 3}]
+    with pytest.warns(UserWarning, match="multiplies the schedule's own shift of 3"):
+        assert build("z-image-turbo", steps=2, transforms=shift) == [1, 0.9, 0]
+    assert build("z-image-turbo", steps=2, then=shift) == [1, 0.9, 0]
+    assert build("z-image-turbo", steps=2, shift=1, transforms=shift) == [1, 0.75, 0]
