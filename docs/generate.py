@@ -75,7 +75,9 @@ def reference_page():
 def draw_plot():
     model = {"type": "scaled_linear", "steps": 1000}
     names = ("karras", "exponential", "align_your_steps", "beta_quantile", "timestep_spacing")
-    ax = schedreg.plot({name: schedreg.build(type=name, steps=20, model=model) for name in names})
+    configs = {name: {"type": name, "steps": 20, "model": model} for name in names}
+    configs["align_your_steps"]["preset"] = "sd15"
+    ax = schedreg.plot(configs)
     ax.set_title("Five ways to spend 20 steps on Stable Diffusion")
     ax.figure.set_size_inches(7, 3.8)
     ax.figure.savefig(DOCS / "schedules.png", dpi=110)
