@@ -143,11 +143,11 @@ class Loader:
     def _linked(self, file: OpenConfig, cls: type[BaseModel] | None, data: dict[Any, Any]) -> Any:
         """`data`, with each schedule inside it resolved."""
         nested = nested_models(cls) if cls else {}
-        return {
-            key: self._nested(file, nested[own], value) if own in nested else value
-            for key, value in data.items()
-            for own in [canonical(key)]
-        }
+        linked = dict(data)
+        for key, value in data.items():
+            if not isinstance(value, int | float) and (base := nested.get(canonical(key))):
+                linked[key] = self._nested(file, base, value)
+        return linked
 
     def _nested(self, file: OpenConfig, base: type[BaseModel], value: Any) -> Any:
         if type(value) in (list, tuple):
@@ -156,7 +156,7 @@ class Loader:
             if value is None or isinstance(value, Schedule):
                 return value
             try:
-                return Resolved(self._shared(self._nested_schedule(file, base, value)))
+                return Resolved(self._nested_schedule(file, base, value))
             except ConfigError as error:
                 return Resolved(error)
         if not isinstance(value, dict):
@@ -175,8 +175,8 @@ class Loader:
         if isinstance(value, str):
             value = nested_draft(value, self._catalogue, siblings)
         if isinstance(value, Config):
-            return parse(base, value, self._catalogue)
-        return self._config(file, base, draft_of(value))
+            return self._shared(parse(base, value, self._catalogue))
+        return self._shared(self._config(file, base, draft_of(value)))
 
     def _needed(self, link: Link, source: str, as_model: bool = False) -> ScheduleConfig:
         """An entry that another one names. Its mistakes are reported here, and not there."""

@@ -92,8 +92,10 @@ def _transform(
             apply = partial(transform.apply, levels.copy(), given_kind)
             values, margin = _run(transform, kind, None, apply)
             added = _columns_from(transform, kind, values, own_columns)
-            keeps_count = len(kind.levels_of(values)) == len(levels)
-            columns = _still_true(transform, columns, added, implied, keeps_count) | added
+            if columns:
+                keeps_count = len(kind.levels_of(values)) == len(levels)
+                columns = _still_true(transform, columns, added, implied, keeps_count)
+            columns |= added
         except ConfigError as error:
             raise error.under("transforms", index) from None
     stated = {name: rows for name, rows in columns.items() if not _is_implied(name, rows, implied)}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from schedreg._config.base import Config, given_fields
@@ -61,9 +62,18 @@ class Flat(NamedTuple):
 
 def flatten(draft: Draft, catalogue: Catalogue, depth: int = 0) -> Flat:
     data, cls = _base_of(draft.base, catalogue, depth)
-    if draft.overrides or spelt_in(data, "then") in data:
-        return _Merge(data, cls, draft, catalogue).result()
-    return Flat(data, cls, {}, [])
+    plain_keys = _plain_keys(cls or class_in(data, catalogue))
+    given = {keys[0]: value for keys, value in draft.overrides if len(keys) == 1}
+    is_plain = len(given) == len(draft.overrides) and plain_keys.issuperset(given)
+    if is_plain and data.keys() - plain_keys <= {"type", "transforms"}:  # the usual case
+        return Flat(data | given, cls, {}, [])
+    return _Merge(data, cls, draft, catalogue).result()
+
+
+@cache
+def _plain_keys(cls: Class | None) -> frozenset[str]:
+    """Those that an override simply replaces."""
+    return frozenset(cls.model_fields if cls else ()) - {"type", "transforms", "key_rules"}
 
 
 def class_in(data: Mapping[Any, Any], catalogue: Catalogue) -> Class | None:
@@ -239,9 +249,9 @@ class _Merge:
             if any(starts_with(keys, path) for path in self._applied):
                 del self._rules[rule.key]
                 self._data["key_rules"] = replace(self._key_rules, rules=(*self._rules.values(),))
-            elif any((name,) in self._applied for name in rule.inputs()):
+            elif any((name,) in self._applied for name in rule.inputs):
                 with suppress(ArithmeticError, TypeError, ValueError):  # validation reports these
-                    numbers = {name: self._number(name) for name in rule.inputs()}
+                    numbers = {name: self._number(name) for name in rule.inputs}
                     self._set(keys, rule.value(numbers))
 
     def _number(self, key: str) -> float:

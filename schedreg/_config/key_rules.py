@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
 
 from schedreg._config.messages import show
 from schedreg._discovery.presets import Preset
@@ -33,14 +34,16 @@ class KeyRule:
     beside: str | None = None
     """The refusal holds only while there is a transform of this type."""
 
+    @cached_property
     def inputs(self) -> set[str]:
         """The keys in its formula."""
-        names = (node for node in ast.walk(self._formula()) if isinstance(node, ast.Name))
+        names = (node for node in ast.walk(self._formula) if isinstance(node, ast.Name))
         return {node.id for node in names} - {"log"}
 
     def value(self, numbers: Mapping[str, float]) -> float:
-        return _computed(self._formula(), numbers)
+        return _computed(self._formula, numbers)
 
+    @cached_property
     def _formula(self) -> ast.expr:
         return ast.parse(self.equals or "0", mode="eval").body
 
@@ -73,11 +76,16 @@ def _read_rule(key: str, words: object) -> KeyRule:
     if not (isinstance(words, Mapping) and is_text and set(words) in _FORMS):
         forms = "{equals: FORMULA}, {means: KEY} or {refused: REASON, beside: TRANSFORM}"
         raise ConfigError(f"expected {forms}", key)
+    return _checked_rule(key, **words)
+
+
+@lru_cache
+def _checked_rule(key: str, **words: str) -> KeyRule:
     rule = KeyRule(canonical(key), **words)
     try:
         if len(rule.equals or "") > _LONGEST_FORMULA:
             raise SyntaxError
-        rule.value(dict.fromkeys(rule.inputs(), math.nan))
+        rule.value(dict.fromkeys(rule.inputs, math.nan))
     except (SyntaxError, ValueError, ArithmeticError):
         hint = f"write numbers, keys, + - * / and log(), in at most {_LONGEST_FORMULA} characters"
         raise ConfigError(f"is no formula; {hint}", key, "equals") from None

@@ -169,8 +169,9 @@ class BoundedSigmaConfig(SigmaConfig):
     def remark(self) -> str | None:
         if self.model is None or self.sigma_max is not None:
             return None
-        top = self.model_sigmas().item(-1)
-        if top < _PURE_NOISE or built_model(self.model)[-1] == 1:  # zero SNR needs that start
+        model = built_model(self.model)
+        top = model.sigmas.item(-1)
+        if top < _PURE_NOISE or model[-1] == 1:  # zero SNR needs that start
             return None
         return (
             f"{self.type} starts at its model's top, sigma {top:.5g}, so its first steps are spent "

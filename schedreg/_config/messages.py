@@ -104,16 +104,16 @@ def _restate(detail: ErrorDetails) -> Iterator[Problem]:
 
 
 def _complaint(detail: ErrorDetails) -> str:
-    kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
+    sort, given, context = detail["type"], detail["input"], detail.get("ctx", {})
     if isinstance(given, Refused):
         return given.reason
-    if kind in _BOUNDS:
+    if sort in _BOUNDS:
         bounds = {name: str(bound).removesuffix(".0") for name, bound in context.items()}
-        return f"{_BOUNDS[kind].format(**bounds)}, got {show(given)}"
-    if kind == "literal_error":
+        return f"{_BOUNDS[sort].format(**bounds)}, got {show(given)}"
+    if sort == "literal_error":
         words = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"{show(given)} is not allowed; {suggest(str(given), words)}"
-    if expected := _EXPECTED.get(kind.partition("_")[0]):
+    if expected := _EXPECTED.get(sort.partition("_")[0]):
         hint = why_no_number(given) if isinstance(given, str) else None
         return f"expected {expected}, got {show(given)}" + (f"; {hint}" if hint else "")
     return detail["msg"][:1].lower() + detail["msg"][1:]

@@ -71,6 +71,8 @@ def draft_of(data: Any, overrides: tuple[Override, ...] = ()) -> Draft:
         if isinstance(base, Use) and (used := _last_use(overrides)):
             base, overrides = Use(used.value, used.keys), _without_use(overrides)
         return Draft(base, data.overrides + overrides, data.is_inherited)
+    if type(data) is dict and "type" in data:
+        return Draft(data, overrides)
     if not isinstance(data, Mapping):
         return Draft(data, overrides, isinstance(data, Schedule))
     data = data if type(data) is dict else plain(data)

@@ -89,7 +89,7 @@ class Catalogue:
 
     def get(self, role: str, name: str) -> Class | None:
         """The class for a `type`. Other plugins load only if no built-in has that name."""
-        if cls := self._builtin((role, canonical(name))):
+        if cls := self._found.get((role, name)) or self._builtin((role, canonical(name))):
             return cls
         rivals = self._others().get((role, canonical(name)), [])
         if len(rivals) > 1:
