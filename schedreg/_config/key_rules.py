@@ -1,4 +1,7 @@
-"""What a preset says of its own keys, so that overriding one does what users expect."""
+"""What a preset says of its own keys, so that overriding one does what users expect.
+
+Stored pickles of configs name this module.
+"""
 
 import ast
 import math

@@ -126,12 +126,6 @@ def as_numbers(data: object, source: str) -> Numbers:
     return Numbers(source, array)
 
 
-def holds_arrays(content: bytes, source: str) -> bool:
-    return content.startswith(NUMPY_MARKS) or bool(
-        content and read_arrays(content, source, "", None)
-    )
-
-
 def read_arrays(
     content: bytes, source: str, stem: str, name: str | None
 ) -> Mapping[str, Numbers | Schedule] | None:

@@ -2,7 +2,7 @@
 
 from schedreg._text.spelling import canonical
 
-_ZERO_SNR = "`transforms: [{type: zero_terminal_snr}]`"
+_ZERO_SNR = "`then: [{type: zero_terminal_snr}]`"
 _SPACING = "`type: timestep_spacing`"
 
 _OURS = {
@@ -11,7 +11,7 @@ _OURS = {
     "trained_betas": "`type: explicit_betas` with `values`",
     "beta_schedule": "`type`",
     "rescale_betas_zero_snr": _ZERO_SNR,
-    "snr_shift_scale": "`transforms: [{type: shift, snr_divisor: ...}]`",
+    "snr_shift_scale": "`then: [{type: shift, snr_divisor: ...}]`",
     "linspace": f"{_SPACING} with `spacing: linspace`",
     "leading": f"{_SPACING} with `spacing: leading`",
     "trailing": f"{_SPACING} with `spacing: trailing` and `rounding: nearest`",
@@ -26,17 +26,17 @@ _OURS = {
     "use_beta_sigmas": "`type: beta_quantile`",
     "sigmas": "`type: explicit_sigmas` with `values`",
     "aysschedules": "`type: align_your_steps`",
-    "mu": "`transforms: [{type: shift, mu: ...}]`",
+    "mu": "`then: [{type: shift, mu: ...}]`",
     "use_flow_sigmas": "`type: flow_linear`",
     "flow_shift": "`shift`, in `type: flow_linear`",
-    "use_dynamic_shifting": "`transforms: [{type: resolution_shift, seq_len: ...}]`",
-    "shift_terminal": "`transforms: [{type: shift_terminal, terminal: ...}]`",
+    "use_dynamic_shifting": "`then: [{type: resolution_shift, seq_len: ...}]`",
+    "shift_terminal": "`then: [{type: shift_terminal, terminal: ...}]`",
     "snr_gamma": "`weighting: {type: min_snr, gamma: ...}`",
     "logit_mean": "`mu`, with the opposite sign,",
     "logit_std": "`std`",
     "mode_scale": "`scale`, in `type: train_mode`",
     "prediction_type": "`target`, in a training type",
-    "strength": "`transforms: [{type: denoise, strength: ...}]`",
+    "strength": "`then: [{type: denoise, strength: ...}]`",
 }
 
 

@@ -238,3 +238,9 @@ def test_any_file_can_have_key_rules(write):
 def test_a_bad_rule_is_refused(rule):
     with pytest.raises(ConfigError, match=r"^<text>:1:\d+: key_rules\.rho"):
         loads(f"{{type: karras, steps: 2, key_rules: {{rho: {rule}}}}}")
+
+
+def test_the_hint_for_a_diffusers_key_leads_to_then(cli):
+    hint = cli("build", "flux-dev", "strength=0.5").err.split("`")[1]
+    word = hint.replace("...", "0.5").replace(": ", "=", 1)
+    assert json.loads(cli("build", "flux-dev", "steps=4", word).out) == pytest.approx(flux(4)[2:])
