@@ -15,7 +15,7 @@ from schedreg._config.inputs import clean
 from schedreg._config.overrides import split_key, with_value
 from schedreg._config.parsing import parse
 from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
-from schedreg._numbers.targets import Space
+from schedreg._numbers.targets import ErrorSpace
 from schedreg.errors import ConfigError, PluginError, cause
 from schedreg.schedule import Schedule
 
@@ -28,7 +28,7 @@ _HOSTS = {
     "flow": "flow_linear",
     "training": "train_uniform",
 }
-_TARGETS = get_args(Space)
+_TARGETS = get_args(ErrorSpace)
 
 
 class PluginCheckError(PluginError, AssertionError):

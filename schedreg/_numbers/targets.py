@@ -6,16 +6,16 @@ import numpy as np
 
 from schedreg.maths import Array
 
-Space = Literal["sample", "epsilon", "v", "flow", "edm"]
+ErrorSpace = Literal["sample", "epsilon", "v", "flow", "edm"]
 
 
 class Target(NamedTuple):
     """A training config's `target` and `sigma_data`."""
 
-    name: Space
+    name: ErrorSpace
     sigma_data: float
 
-    def error_scale(self, snr: Array, space: Space | None = None) -> Array | float:
+    def error_scale(self, snr: Array, space: ErrorSpace | None = None) -> Array | float:
         """c(r): the squared error in `space`, or else in the target, over that in the sample."""
         match space or self.name:
             case "sample":

@@ -14,7 +14,7 @@ from schedreg._kinds.kind import Kind
 from schedreg._numbers.columns import as_column
 from schedreg._numbers.distribution import LEAST_U, Distribution, Levels
 from schedreg._numbers.floats import quietly
-from schedreg._numbers.targets import Space, Target
+from schedreg._numbers.targets import ErrorSpace, Target
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, SlopedQuantile, logistic, ramp
 from schedreg.schedule import Schedule
@@ -49,7 +49,9 @@ class TrainingConfig(ScheduleConfig):
     draw: Literal["independent", "stratified"] = Field(
         default="independent", description="Stratified spreads each batch evenly."
     )
-    target: Space | None = Field(default=None, description="The tensor whose error is squared.")
+    target: ErrorSpace | None = Field(
+        default=None, description="The tensor whose error is squared."
+    )
     sigma_data: float = Field(default=0.5, gt=1e-30, description="The data's deviation, for edm.")
     weighting: WeightingConfig | None = Field(
         default=None, description="How the loss is weighted; if null, every weight is 1."

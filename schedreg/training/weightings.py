@@ -8,7 +8,7 @@ from pydantic import Field
 
 from schedreg import Array, Target, WeightingConfig
 
-Space = Literal["sample", "epsilon", "v", "flow", "edm"]
+ErrorSpace = Literal["sample", "epsilon", "v", "flow", "edm"]
 
 _MEAN_BELL = math.sqrt(math.e * math.pi / 2) * math.erf(math.sqrt(0.5)) - 1
 
@@ -26,7 +26,7 @@ class MSE(WeightingConfig):
     """
 
     type: Literal["mse"] = "mse"
-    space: Space | None = Field(
+    space: ErrorSpace | None = Field(
         default=None, description="Whose error counts; if null, the target's."
     )
     power: float = Field(default=0.0, description="The power of the flow level.")
@@ -49,7 +49,7 @@ class CosMap(WeightingConfig):
     """
 
     type: Literal["cosmap"] = "cosmap"
-    space: Space = Field(default="flow", description="Whose error is weighted.")
+    space: ErrorSpace = Field(default="flow", description="Whose error is weighted.")
 
     def weight(self, snr: Array, target: Target) -> Array:
         s = _flow_level(snr)
@@ -71,7 +71,7 @@ class Bell(WeightingConfig):
     """
 
     type: Literal["bell"] = "bell"
-    space: Space = Field(default="flow", description="Whose error is weighted.")
+    space: ErrorSpace = Field(default="flow", description="Whose error is weighted.")
 
     def weight(self, snr: Array, target: Target) -> Array:
         return target.error_scale(snr, self.space) * _bell(snr)
