@@ -15,6 +15,7 @@ from schedreg._config.inputs import clean
 from schedreg._config.overrides import split_key, with_value
 from schedreg._config.parsing import parse
 from schedreg._config.roles import ScheduleConfig, TransformConfig, WeightingConfig
+from schedreg._kinds import KINDS
 from schedreg._numbers.targets import ErrorSpace
 from schedreg.errors import ConfigError, PluginError, cause
 from schedreg.schedule import Schedule
@@ -93,10 +94,11 @@ def _check_example(
 def _check_reproduction(
     registry: Registry, cls: type[Config], config: dict[str, Any], schedule: Schedule
 ) -> None:
+    has_steps = KINDS[schedule.kind].has_steps
     with _check(cls, config, "two builds differ; use no randomness, clock or shared state"):
-        unrounded = config if schedule.kind == "training" else config | {"decimals": None}
+        unrounded = config | {"decimals": None} if has_steps else config
         _same(registry.build(unrounded), registry.build(unrounded))
-    if schedule.kind == "training":
+    if not has_steps:
         hint = "compute each level or weight from its own input alone, and leave that unchanged"
         with _check(cls, config, f"a draw depends on the rest of its batch; {hint}"):
             _check_draws(schedule)

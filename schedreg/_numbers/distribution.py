@@ -24,6 +24,8 @@ _STEP, _WIDEST_STEP = 1e-4, 1e-3
 _LEAST_RISE = 1e-8  # of the level, so that a difference keeps half of its digits
 _MISS = 1e-6  # of the level, which allows for a cast to float32
 _ROUNDING = 1e-14  # of the level, after a formula of a few operations
+_SPREADS: dict[Levels, Function] = {"sigma": lambda sigma: sigma, "flow": lambda s: s * (1 - s)}
+"""d level / d ln sigma."""
 
 
 class Distribution(NamedTuple):
@@ -42,7 +44,7 @@ class Distribution(NamedTuple):
 
         def difference(levels: Array) -> Array:
             levels = levels.clip(SMALLEST, LARGEST)
-            step = _STEP * np.maximum(self._spread(levels), LEAST_U * levels)
+            step = _STEP * np.maximum(_SPREADS[self.kind](levels), LEAST_U * levels)
             return _difference(function, levels, step, self.low, self.high)
 
         def chain_rule(u: Array) -> Array:
@@ -56,10 +58,14 @@ class Distribution(NamedTuple):
         """The same noise as sigmas, or as flow levels."""
         if kind == self.kind:
             return self
-        if kind == "flow":
-            return self.mapped(to_flow, kind, lambda sigmas: (1 + sigmas) ** -2)
+        return {"flow": self._as_flow, "sigma": self._as_sigmas}[kind]()
+
+    def _as_flow(self) -> "Distribution":
+        return self.mapped(to_flow, "flow", lambda sigmas: (1 + sigmas) ** -2)
+
+    def _as_sigmas(self) -> "Distribution":
         below_one = self.mapped(lambda s: np.minimum(s, 1 - LEAST_U), slope=np.ones_like)
-        sigmas = below_one.mapped(to_sigmas, kind, lambda s: (1 - s) ** -2)
+        sigmas = below_one.mapped(to_sigmas, "sigma", lambda s: (1 - s) ** -2)
         return sigmas._replace(high=np.inf) if self.high >= 1 else sigmas
 
     def cdf(self, levels: Array) -> Array:
@@ -105,11 +111,7 @@ class Distribution(NamedTuple):
 
     def log_snr_density(self, u: Array, levels: Array) -> Array:
         """The density over log-SNR at `levels`, which are the quantiles of `u`."""
-        return self._spread(levels) / (2 * self.slope(u))
-
-    def _spread(self, levels: Array) -> Array:
-        """d level / d ln sigma."""
-        return levels if self.kind == "sigma" else levels * (1 - levels)
+        return _SPREADS[self.kind](levels) / (2 * self.slope(u))
 
 
 def _difference(function: Function, x: Array, step: Array, low: float, high: float) -> Array:
