@@ -198,8 +198,8 @@ class Tabulated:
     @quietly
     def pick(self, u: Array) -> Picks:
         size, first, last = self._limits
-        positions: Array = np.maximum(self._noise.quantile(u) * size, first)
-        return np.minimum(positions, last).astype(np.int64)
+        positions: Array = np.minimum(np.maximum(self._noise.quantile(u) * size, first), last)
+        return positions.astype(np.int64)
 
     def member(self, name: str, picks: Picks, u: Array, dtype: Float) -> Column:
         if name == TIMESTEPS and self._is_model:
