@@ -6,7 +6,7 @@ import sys
 
 from tests.support import ROOT
 
-OPTIONAL = {"diffusers", "huggingface_hub", "matplotlib", "torch"}
+OPTIONAL = {"diffusers", "huggingface_hub", "jax", "matplotlib", "torch"}
 
 
 def requirements(project):
