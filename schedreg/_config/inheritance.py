@@ -246,14 +246,24 @@ class _Merge:
             keys = split_key(rule.key)
             if not rule.equals:
                 continue
-            if any(starts_with(keys, path) for path in self._applied):
+            if self._is_overridden(keys):
                 del self._rules[rule.key]
                 self._data["key_rules"] = replace(self._key_rules, rules=(*self._rules.values(),))
-            elif any((name,) in self._applied for name in rule.inputs):
+            elif any(self._is_overridden(self._home(name)) for name in rule.inputs):
                 with suppress(ArithmeticError, TypeError, ValueError):  # validation reports these
                     numbers = {name: self._number(name) for name in rule.inputs}
                     self._set(keys, rule.value(numbers))
 
+    def _is_overridden(self, keys: Keys) -> bool:
+        return any(starts_with(keys, path) for path in self._applied)
+
+    def _home(self, key: str) -> Keys:
+        """A formula's key is the schedule's own, or else that of the first transform with it."""
+        owners = [] if self._has(key) else self._transforms.owners_of(key)
+        return ("transforms", str(owners[0]), key) if owners else (key,)
+
     def _number(self, key: str) -> float:
-        value = plain(self._data.get(spelt_in(self._data, key)))
+        home = self._home(key)
+        fields = self._data if len(home) == 1 else self._transforms.fields_at(int(home[1]))
+        value = plain(fields.get(spelt_in(fields, key)))
         return float(read_number(value) if isinstance(value, str) else value)

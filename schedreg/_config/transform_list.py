@@ -69,6 +69,9 @@ class TransformList:
     def owners_of(self, key: str) -> list[int]:
         return [at for at, each in enumerate(self._all()) if self._has(each, key)]
 
+    def fields_at(self, place: int) -> Mapping[Any, Any]:
+        return _given(self._all()[place])
+
     def was_removed(self, key: str, time: int) -> bool:
         """Whether a transform with this key has been replaced since."""
         return any(when > time and self._has(each, key) for when, each in self._removed)

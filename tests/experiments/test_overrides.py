@@ -231,6 +231,15 @@ def test_any_file_can_have_key_rules(write):
     assert build(build(schedule, sigma_min=2), sigma_max=50) == [50, 2, 0]
 
 
+def test_a_formula_follows_a_transforms_key(write):
+    text = "{type: flow_linear, steps: 2, start: 0.5, transforms: [{type: shift, factor: 2}], "
+    source = write(text + "key_rules: {start: {equals: 1 / factor}}}")
+    shifted = {"type": "shift", "factor": 4}
+    for overrides in ({"factor": 4}, {"transforms.0.factor": 4}, {"transforms": [shifted]}):
+        assert build(source, **overrides).config["start"] == 0.25
+    assert build(source, then=[shifted]).config["start"] == 0.5
+
+
 @pytest.mark.parametrize(
     "rule",
     ["3", "{equal: a}", "{equals: 'open(1)'}", "{equals: a ** 2}", "{equals: 1 / 0}", "{means: 3}"],

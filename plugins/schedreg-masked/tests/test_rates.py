@@ -112,6 +112,23 @@ def test_rescale_bounds_the_weight():
     assert noise.at([0, 1]).weights == pytest.approx([4, 0.8])
 
 
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"min": 0.05},
+        {"transforms.0.min": 0.05},
+        {"transforms": [{"type": "rescale", "min": 0.05, "max": 0.8}]},
+        {"max": 0.8},
+    ],
+)
+def test_presets_keep_their_weights_between_other_bounds(overrides):
+    """LLaDA's is 1/m. MDLM's is 1/t, where m = max t."""
+    llada = schedreg.build(schedreg.build("train-llada"), **overrides)
+    assert llada.weights_at(0.5) == pytest.approx(2)
+    mdlm = schedreg.build({"use": "train-mdlm"}, **overrides)
+    assert mdlm.weights_at(0.5) == pytest.approx(2 * mdlm.config["transforms"][0]["max"])
+
+
 def test_the_other_views_are_as_the_readme_warns():
     schedule = schedreg.build(type="explicit_flow", values=[0.25])
     found = schedule.sigmas[0], schedule.alphas_cumprod[0], schedule.log_snr[0]

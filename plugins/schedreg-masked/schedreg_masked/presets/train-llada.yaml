@@ -6,3 +6,5 @@ transforms:
   - {type: rescale, min: 0.001, max: 1}
 target: sample
 weighting: {type: masked.elbo, scale: 1.001001001001001}
+key_rules:
+  weighting.scale: {equals: 1 / (max - min)}

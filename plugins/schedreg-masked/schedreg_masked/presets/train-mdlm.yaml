@@ -7,3 +7,5 @@ transforms:
 draw: stratified
 target: sample
 weighting: {type: masked.elbo, scale: 1.001001001001001}
+key_rules:
+  weighting.scale: {equals: max / (max - min)}
