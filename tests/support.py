@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import subprocess
 import sys
 from itertools import pairwise
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 CONFIGS = ROOT / "configs"
@@ -34,6 +36,12 @@ def python(*arguments, path=(), **options):
         command, env=environment, capture_output=True, encoding="utf-8", timeout=300, **options
     )
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def released_objects():
+    """What 0.2.0 pickled. It did so under NumPy 2, whose arrays NumPy 1.24 cannot open."""
+    pytest.importorskip("numpy", minversion="2")
+    return pickle.loads((DATA / "saved-0.2.0" / "objects.pickle").read_bytes())
 
 
 def pip_install(target, *packages):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from schedreg import ConfigError, build, diff, load
-from tests.support import DATA
+from tests.support import DATA, released_objects
 
 SAVED = DATA / "saved-0.2.0"
 WEIGHTED = {
@@ -122,7 +122,7 @@ def test_levels_are_never_parted_from_their_weights(cli, write):
 
 def test_what_release_0_2_0_saved_opens_whole(cli, tmp_path):
     today = load(SAVED / "exp.yaml")
-    objects = pickle.loads((SAVED / "objects.pickle").read_bytes())
+    objects = released_objects()
     stored = [load(SAVED / file) for file in ("exp.lock.json", "out.json")]
     for schedules in (*stored, *(objects[key] for key in ("schedules", "experiment", "lock"))):
         assert list(schedules) == list(today)

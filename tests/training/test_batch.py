@@ -9,7 +9,7 @@ import pytest
 
 import schedreg
 from schedreg import ConfigError, build
-from tests.support import DATA, SD
+from tests.support import DATA, SD, released_objects
 
 UNIFORM = build(type="train_uniform", draw="stratified")
 ON_BETAS = build(type="train_logit_normal", table=SD, target="v", weighting={"type": "min_snr"})
@@ -147,7 +147,7 @@ def test_a_pickled_batch_is_small_and_builds_nothing(monkeypatch):
 
 
 def test_what_the_last_release_pickled_still_draws():
-    saved = pickle.loads((DATA / "saved-0.2.0" / "objects.pickle").read_bytes())
+    saved = released_objects()
     for name in ("tabled", "edm", "histogram"):
         fresh = build(f"{DATA / 'saved-0.2.0' / 'exp.yaml'}:{name}")
         for stored in (saved["schedules"][name], saved["lock"][name], saved["experiment"][name]):
