@@ -9,21 +9,10 @@ from typing import Any
 from schedreg._config.inputs import plain
 from schedreg._config.messages import show
 from schedreg._experiments.experiment import Experiment
-from schedreg._importers.diffusers.classes import (
-    CLASSES,
-    READ_UNDECLARED,
-)
-from schedreg._importers.diffusers.conversion import (
-    KEYS,
-    Surroundings,
-    class_name,
-    import_config,
-)
+from schedreg._importers.diffusers.classes import CLASSES, READ_UNDECLARED
+from schedreg._importers.diffusers.conversion import KEYS, Surroundings, class_name, import_config
 from schedreg._importers.diffusers.locations import import_path, pipeline_name
-from schedreg._importers.diffusers.pipelines import (
-    Pipeline,
-    PipelineSettings,
-)
+from schedreg._importers.diffusers.pipelines import Pipeline, PipelineSettings
 from schedreg._importers.toolkit import Imported, Request, note_unknown_keys
 from schedreg.diffusers.inspection import (
     Pipe,

@@ -100,17 +100,17 @@ def _download_first(address: re.Match[str], names: tuple[str, ...]) -> tuple[Blo
     """The first of the files that can be had, or else why some could not be looked for."""
     location, failure = HUB + address[0], ""
     try:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import hf_hub_download, utils
     except ImportError:
         raise ConfigError.at(location, "run `pip install huggingface_hub` first") from None
     for name in names:
         try:
             path = hf_hub_download(address["model"], name, revision=address["revision"])
-        except errors.LocalEntryNotFoundError as error:  # offline, or a mirror's plain 404
+        except utils.LocalEntryNotFoundError as error:  # offline, or a mirror's plain 404
             response = getattr(error.__cause__, "response", None)
             if getattr(response, "status_code", None) != HTTPStatus.NOT_FOUND:
                 failure = _cannot_fetch(error.__cause__ or error)
-        except errors.EntryNotFoundError:
+        except utils.EntryNotFoundError:
             continue
         except Exception as error:  # its errors share no base across its releases
             raise ConfigError.at(location, _cannot_fetch(error)) from None

@@ -8,9 +8,7 @@ import numpy as np
 
 from schedreg._config.messages import show
 from schedreg._importers.diffusers.classes import ClassRules, Settings
-from schedreg._importers.diffusers.pipelines import (
-    Pipeline,
-)
+from schedreg._importers.diffusers.pipelines import Pipeline
 from schedreg._importers.toolkit import Data, build, curve
 from schedreg.errors import ConfigError, suggest
 from schedreg.maths import Array
