@@ -32,8 +32,9 @@ _SEED_STRIDE = 1_000_003
 _SET_BY_SAMPLER = ("num_inference_steps", "sigmas", "timesteps", "generator", "return_dict")
 _PROMPTS = ("prompt", "prompt_embeds", "class_labels", "image_embeds")
 _PER_SAMPLE = re.compile(
-    r"(negative_)?((pooled_)?prompt(_\d|_embeds\w*|_attention_mask\w*)?|image_embeds)|class_labels"
-    r"|latents"
+    r"(negative_)?(pooled_|generated_)?prompt(_\d|_embeds\w*|_attention_mask\w*)?"
+    r"|(negative_)?(image_embeds|(encoder_)?attention_mask)"
+    r"|(audio_|image_|masked_image_)?latents|class_labels"
 )
 _COUNTS = (
     "batch_size",
@@ -108,7 +109,13 @@ class Sampler:
         if isinstance(schedule, Schedule) and KINDS[schedule.kind].is_model:
             raise ConfigError("a beta schedule has no sampling levels; use it as a `model`")
         twin = apply(_quiet_copy(self._pipe), schedule)
-        return np.concatenate([self._sample(twin, schedule.steps, chunk) for chunk in self._calls])
+        samples = np.empty(0, np.float32)
+        for chunk in self._calls:
+            batch = self._sample(twin, schedule.steps, chunk)
+            if chunk.start == 0:  # joining the chunks at the end would hold them all twice
+                samples = np.empty((sum(map(len, self._calls)), *batch.shape[1:]), np.float32)
+            samples[chunk.start : chunk.stop] = batch
+        return samples
 
     def _sample(self, twin: Pipe, steps: int, chunk: range) -> NDArray[np.float32]:
         import torch

@@ -93,7 +93,7 @@ def assert_agrees(name, scheduler, experiment):
         np.testing.assert_allclose(sample.timesteps, timesteps[::stride], atol=atol)
 
 
-@pytest.mark.filterwarnings("ignore:the levels run from")
+@pytest.mark.filterwarnings("ignore:the levels run from", "ignore:.* starts at its model.s top")
 @pytest.mark.parametrize("name", [name for name in CLASSES if "Decoder" not in name])
 def test_imports_agree_with_diffusers(name):
     rounds = 20 if "KDPM2" in name else 60  # that class takes long to construct

@@ -61,6 +61,7 @@ def test_betas(name, model, prediction):
 
 @pytest.mark.parametrize("name", [n for n in WITH_LEVELS if "trained_betas" in CLASSES[n].reads])
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.filterwarnings("ignore:.* starts at its model.s top")
 def test_sigmas(name, model):
     trained = getattr(diffusers, name)(
         prediction_type="v_prediction", beta_schedule="squaredcos_cap_v2"
