@@ -11,7 +11,7 @@ from schedreg._importers.diffusers.classes import USE_ANOTHER, ClassRules, Setti
 from schedreg._importers.toolkit import Data, build
 from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS, Column
 from schedreg.diffusers.inspection import Scheduler, rules_of
-from schedreg.diffusers.refusals import check_top
+from schedreg.diffusers.refusals import check_top, is_flow
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, timesteps_of
 from schedreg.schedule import Schedule, listed_columns
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 
     @property
     def is_flow(self) -> bool:
-        return self.schedule.kind == "flow"
+        return is_flow(self.schedule)
 
 
 def plan_of(scheduler: Scheduler, settings: Settings, schedule: Schedule, bounds: Data) -> Plan:

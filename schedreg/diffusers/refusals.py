@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from schedreg._importers.diffusers.classes import ZERO_SNR_WITH_EPSILON, ClassRules, Settings
 from schedreg._importers.toolkit import Data
+from schedreg._kinds import KINDS
 from schedreg.diffusers.inspection import (
     Pipe,
     Scheduler,
@@ -39,25 +40,33 @@ def check_takes_levels(scheduler: Scheduler) -> None:
         raise ConfigError(f"{type(scheduler).__name__} picks its own timesteps; {rules.instead}")
 
 
-def kind_of_levels(settings: Settings, rules: ClassRules) -> str:
+def runs_flow(settings: Settings, rules: ClassRules) -> bool:
+    """Whether a scheduler's levels are flow levels, and not sigmas."""
     if rules.family == "flow":  # Cosmos runs plain sigmas through this class
-        return "sigma" if settings.conversion and (settings.sigma_max or 1) > 1 else "flow"
-    return "flow" if settings.use_flow_sigmas else "sigma"
+        return not (settings.conversion and (settings.sigma_max or 1) > 1)
+    return settings.use_flow_sigmas
+
+
+def is_flow(schedule: Schedule) -> bool:
+    """Whether its levels reach pure noise at 1."""
+    return KINDS[schedule.kind].highest == 1
 
 
 def check_kind(scheduler: Scheduler, settings: Settings, schedule: Schedule) -> None:
     name, rules, own = type(scheduler).__name__, rules_of(type(scheduler)), own_settings(scheduler)
-    wanted = kind_of_levels(settings, rules)
+    given, wanted = is_flow(schedule), runs_flow(settings, rules)
     predicts_flow = own.get("prediction_type") == "flow_prediction"
-    is_mixed = schedule.kind != wanted == "sigma" or settings.use_flow_sigmas != predicts_flow
-    if rules.family == "solver" and is_mixed:
+    if rules.family == "solver" and not given == wanted == predicts_flow:
         raise ConfigError(
             f"{name} runs flow schedules with both use_flow_sigmas=True and "
             'prediction_type="flow_prediction", and sigma schedules with neither'
         )
-    if schedule.kind != wanted:
-        hint = "add the to_flow transform" if wanted == "flow" else "use a flow-matching scheduler"
-        raise ConfigError(f"this {name} runs {wanted} schedules, not {schedule.kind} ones; {hint}")
+    if given and not wanted:
+        hint = "use a flow-matching scheduler"
+        raise ConfigError(f"this {name} runs sigma schedules, not flow ones; {hint}")
+    if wanted and not given:
+        hint = "add the to_flow transform"
+        raise ConfigError(f"this {name} runs flow schedules, not sigma ones; {hint}")
     if own.get("algorithm_type") in ("dpmsolver", "sde-dpmsolver"):
         raise ConfigError("this algorithm_type cannot reach the final 0; use dpmsolver++")
     if own.get("solver_p"):

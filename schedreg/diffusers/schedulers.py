@@ -312,7 +312,7 @@ def _rebuilt(scheduler: Scheduler, cls: type[Scheduler], **changes: Any) -> Any:
 def _with_betas(scheduler: Scheduler, settings: Settings, schedule: Schedule) -> Scheduler:
     name, rules = type(scheduler).__name__, rules_of(type(scheduler))
     if rules.family in ("edm", "flow") or settings.use_flow_sigmas:
-        kind = refusals.kind_of_levels(settings, rules)
+        kind = "flow" if refusals.runs_flow(settings, rules) else "sigma"
         raise ConfigError(f"this {name} has no betas; give it a {kind} schedule")
     if not (rules.takes_betas and "trained_betas" in declared_settings(class_of(scheduler))):
         raise ConfigError(f"{name} takes no list of betas; use DDPMScheduler")
@@ -355,7 +355,7 @@ def _with_levels(scheduler: Scheduler, settings: Settings, schedule: Schedule) -
     rules = rules_of(type(scheduler))
     changes: Data = {"final_sigmas_type": "zero"}
     bounds: Data = {}
-    if rules.family in ("edm", "flow") and refusals.kind_of_levels(settings, rules) == "sigma":
+    if rules.family in ("edm", "flow") and not refusals.is_flow(schedule):
         bounds = changes = changes | {"sigma_max": schedule[0], "sigma_min": schedule[-2]}
     applied = _rebuilt(scheduler, _subclass(class_of(scheduler)), **changes)
     applied._plan = plan_of(applied, settings, schedule, bounds)

@@ -430,6 +430,7 @@ BOTH_FLAGS = 'use_flow_sigmas=True and prediction_type="flow_prediction"'
         ("UniPCMultistep", {"prediction_type": "flow_prediction"}, KARRAS, BOTH_FLAGS),
         ("UniPCMultistep", {"lower_order_final": False, "solver_order": 3}, KARRAS, "lower_order"),
         ("UniPCMultistep", {"predict_x0": False}, build(SD), "NaN.*predict_x0"),
+        ("UniPCMultistep", AS_FLOW, KARRAS, BOTH_FLAGS),
         ("RePaint", {}, build(SD), "takes no list of betas"),
         ("DDPM", {}, FITTED, "cannot tell its network other timesteps"),
         ("EDMEuler", {}, FITTED, "cannot tell its network other timesteps"),
