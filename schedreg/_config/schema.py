@@ -77,13 +77,16 @@ def _link(own: Schema, cls: type[Config]) -> None:
         "key_rules": {"type": "object"},
         "_target_": {"const": "schedreg.build"},
     }
-    properties["transforms"] |= {"type": ["array", "null"], "items": _reference("transform")}
-    properties["then"] = properties["transforms"] | {"description": "Applied after `transforms`."}
     for key, base in nested_models(cls).items():
-        if key in ("model", "table", "weighting") and issubclass(base, Config):
-            choices = "model" if issubclass(base, BetaConfig) else base.role
+        if key in properties and issubclass(base, Config):
+            choices = _reference("model" if issubclass(base, BetaConfig) else base.role)
             names = ["string", "null"] if base.role == "schedule" else "null"
-            properties[key] |= {"if": {"type": names}, "else": _reference(choices)}
+            if properties[key].get("type") == "array":
+                properties[key]["items"] = choices
+            else:
+                properties[key] |= {"if": {"type": names}, "else": choices}
+    properties["transforms"]["type"] = ["array", "null"]
+    properties["then"] = properties["transforms"] | {"description": "Applied after `transforms`."}
     own |= _unless_swept(own.pop("required", []))
 
 

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.support import CONFIGS, REFERENCE
+from tests.support import CONFIGS, REFERENCE, ROOT
 
 
 @pytest.fixture
@@ -17,6 +17,10 @@ def validator(cli):
 def test_it_passes_shipped_configs_and_reference_cases(validator):
     configs = [yaml.safe_load(path.read_text()) for path in CONFIGS.glob("*.yaml")]
     configs += [case["config"] for case in REFERENCE.values()]
+    configs += [
+        yaml.safe_load(path.read_text()) for path in (ROOT / "schedreg/_presets").glob("*.yaml")
+    ]
+    configs.append({"type": "karras", "steps": 4, "then": [{"type": "denoise", "keep": 2}]})
     configs.append({"type": "karras", "sweep": {"steps": [2, 3]}})
     assert [config for config in configs if not validator.is_valid(config)] == []
 
@@ -33,6 +37,8 @@ def test_it_passes_shipped_configs_and_reference_cases(validator):
         "{type: karras, steps: 5, model: {type: linear, steps: 5, bta_end: 0.1}}",
         "{type: karras, steps: 5, transforms: [{type: shift, facter: 2}]}",
         "{schedules: {a: {type: karras, steps: 5, rhoo: 3}}}",
+        "{type: karras, steps: 5, then: [{type: shift, facter: 2}]}",
+        "{type: train_mixture, parts: [{type: train_uniform, mu: 1}], shares: [1]}",
         "{shedules: {a: {type: karras, steps: 5}}}",
     ],
 )

@@ -254,3 +254,14 @@ def test_one_entrys_sweep():
     assert dict(experiment.sweep("fast")) == {"fast": experiment["fast"]}
     with pytest.raises(KeyError, match="did you mean swept"):
         experiment.sweep("swep")
+
+
+def test_a_schedule_at_any_depth_may_use_a_file(write):
+    write("{type: train_logit_normal, mu: 1}", "part.yaml")
+    path = write("type: train_mixture\nparts: [use: part.yaml, use: train_uniform]\nshares: [1, 2]")
+    parts = [{"type": "train_logit_normal", "mu": 1}, {"type": "train_uniform"}]
+    assert build(path) == build(type="train_mixture", parts=parts, shares=[1, 2])
+    assert build(path, **{"parts.0.mu": 2}).config["parts"][0]["mu"] == 2
+    write("{type: train_logit_normal, mu: x}", "part.yaml")
+    with pytest.raises(ConfigError, match=r"^\S*part.yaml:1:28: mu: expected a number[^\n]*$"):
+        build(path)
