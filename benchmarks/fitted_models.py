@@ -23,7 +23,7 @@ SOLVERS = {
     "UniPC 2": (UniPC, 2),
     "UniPC 3": (UniPC, 3),
 }
-GOAL_STEPS = 150
+HAS_GPU = DEVICE == "cuda"
 
 
 def distance(a, b):
@@ -35,7 +35,7 @@ class Model:
 
     def __init__(self, name, folder, test_seed):
         self.test_seed = test_seed
-        self._stem = folder / f"{name}-{test_seed}"
+        self._stem = folder / f"{name}-{test_seed}-{DEVICE}"
 
     def noise(self, seed, samples):
         generator = torch.Generator().manual_seed(seed)
@@ -60,7 +60,7 @@ class Model:
         """Many steps of the midpoint rule, which shares nothing with the fit's own reference."""
         path = self._stem.with_suffix(".npy")
         if not path.exists():
-            levels = self.start(GOAL_STEPS).tolist()
+            levels = self.start(self.goal_steps).tolist()
             x = self.first_x(self.test_noise(), levels[0])
             for level, following in pairwise(levels):
                 half = (following - level) / 2
@@ -71,12 +71,15 @@ class Model:
             np.save(path, self.images(x).astype(np.float16))
         return np.load(path).astype(np.float32)
 
-    def stock_errors(self, steps, solvers=SOLVERS):
+    def rivals(self, steps):
+        return list(product(SOLVERS, self.spacings))
+
+    def stock_errors(self, steps, rivals):
         """By solver and spacing. Those that give no finite samples are left out."""
         path = self._stem.with_name(f"{self._stem.name}-{steps}.json")
         known = json.loads(path.read_text()) if path.exists() else {}
         errors = {}
-        for solver, spacing in product(solvers, self.spacings):
+        for solver, spacing in rivals:
             if (label := f"{solver}, {spacing}") not in known:
                 known[label] = distance(self.stock(solver, spacing, steps), self.goal())
                 path.write_text(json.dumps(known))
@@ -86,9 +89,10 @@ class Model:
 
 
 class Cifar(Model):
-    """google/ddpm-cifar10-32, with the network in bfloat16."""
+    """google/ddpm-cifar10-32, with the network in bfloat16 on a GPU."""
 
-    shape, test_samples = (3, 32, 32), 128
+    shape = 3, 32, 32
+    test_samples, goal_steps = (128, 150) if HAS_GPU else (24, 40)
     spacings = {
         "linspace": {"timestep_spacing": "linspace"},
         "leading": {"timestep_spacing": "leading"},
@@ -104,6 +108,12 @@ class Cifar(Model):
         self.network = network.to(DEVICE, memory_format=torch.channels_last)
         self.betas = schedreg.build("ddpm:ddpm")
 
+    def rivals(self, steps):
+        """Without a GPU, only the likely winners."""
+        few = [("UniPC 2", "linspace"), ("UniPC 3", "linspace"), ("UniPC 2", "leading")]
+        many = [("UniPC 2", "linspace"), ("DEIS 3", "Karras"), ("UniPC 2", "Karras")]
+        return super().rivals(steps) if HAS_GPU else few if steps < 10 else many
+
     def start(self, steps):
         return schedreg.build(type="karras", steps=steps, model=self.betas)
 
@@ -111,7 +121,7 @@ class Cifar(Model):
         return noise * np.hypot(sigma, 1)
 
     def predict(self, x, timestep):
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=HAS_GPU):
             return self.network(x, torch.tensor([float(timestep)], device=DEVICE)).sample.float()
 
     def slope(self, x, sigma):
@@ -131,7 +141,8 @@ class Cifar(Model):
 class Flow(Model):
     """The Fashion-MNIST network. Sample i has the label i % 10."""
 
-    shape, test_samples = flow_network.SHAPE, 256
+    shape = flow_network.SHAPE
+    test_samples, goal_steps = (256, 150) if HAS_GPU else (100, 100)
     spacings = {f"shift {shift}": shift for shift in (0.5, 1, 2, 3)}
 
     def __init__(self, folder, test_seed, data, guidance, training_seed):

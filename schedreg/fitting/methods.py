@@ -96,7 +96,7 @@ class StepWeights:
     """
 
     _SIGMA_CHOICES: Choices = {"drop": [0.13, 0.25], "rise": [0.3, 0.42], "rho": [7, 50]}
-    _FLOW_CHOICES: Choices = {"shift": [1, 2]}
+    _FLOW_CHOICES: Choices = {"shift": [1.4, 2.8], "stretch": [1.25]}
     _WAVES = {LEVELS: 3, OFFSETS: 3, GAINS: 0}
     _UNITS = {LEVELS: 1, OFFSETS: 0.5, GAINS: 0.1}
     _RUNS = 20
