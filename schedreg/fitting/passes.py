@@ -23,7 +23,7 @@ The terms are x and the slopes, the latest first, in the shape (samples, terms, 
 MOST_SLOPES = 4
 
 _KEPT_SAMPLES, _KEPT_NUMBERS = 2**8, 2**23  # the numbers are those of a whole path
-_SAME_NOISE = 0.9  # a cosine
+_SAME_NOISE = 0.5  # a cosine, which leaves room for an image under the noise
 _ROUNDING = 0.01  # bfloat16 changes x by a fifth of this share
 
 

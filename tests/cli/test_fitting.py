@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -5,17 +6,20 @@ import pytest
 
 import schedreg
 from tests.fitting.mixture import Mixture
+from tests.support import ROOT
 
 SAMPLER = """
+import os, signal, sys
 from tests.fitting.mixture import Mixture
 
+{preamble}
 mixture, calls = Mixture(), []
 
 def run(schedule):
     calls.append(schedule)
     if len(calls) == {stop}:
         raise {error}
-    return mixture.told(schedule)
+    return mixture.{loop}(schedule)
 """
 START = ("karras", "steps=5", "model=ddpm:ddpm")
 
@@ -24,9 +28,10 @@ START = ("karras", "steps=5", "model=ddpm:ddpm")
 def sampler(write, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
-    def make(stop=0, error="KeyboardInterrupt"):
+    def make(stop=0, error="KeyboardInterrupt", preamble="", loop="told"):
         sys.modules.pop("my_sampler", None)
-        return "--run", f"{write(SAMPLER.format(stop=stop, error=error), 'my_sampler.py')}:run"
+        text = SAMPLER.format(stop=stop, error=error, preamble=preamble, loop=loop)
+        return "--run", f"{write(text, 'my_sampler.py')}:run"
 
     return make
 
@@ -89,12 +94,54 @@ def test_a_failing_sampler_keeps_its_error_and_the_best_so_far(cli, sampler):
     assert schedreg.build("fitted.yaml").steps == 5
 
 
-@pytest.mark.parametrize("stop", [1, 5])
-def test_an_early_stop_leaves_an_earlier_fit(cli, sampler, tmp_path, stop):
+def test_a_stopped_fit_replaces_nothing(cli, sampler, tmp_path):
     cli("fit", *START, *sampler(), "--budget", 20, "-o", "fitted.yaml")
     before = (tmp_path / "fitted.yaml").read_text()
-    assert cli("fit", *START, *sampler(stop), "-o", "fitted.yaml").status == 130
+    for stop in (1, 12, 12):
+        result = cli("fit", *START, *sampler(stop), "-o", "fitted.yaml")
+        assert result.status == 130
     assert (tmp_path / "fitted.yaml").read_text() == before
+    assert "saved as fitted-stopped-2.yaml" in result.err
+    assert schedreg.build("fitted-stopped.yaml") == schedreg.build("fitted-stopped-2.yaml")
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [("signal.raise_signal(signal.SIGTERM)", 130), ("SystemExit(0)", 1)]
+)
+def test_a_time_limit_or_an_exit_saves_the_best_and_fails(cli, sampler, error, status):
+    assert cli("fit", *START, *sampler(15, error), "-o", "fitted.yaml").status == status
+    assert schedreg.build("fitted.yaml").config["type"] == "explicit_sigmas"
+
+
+def test_step_weights_are_fitted_unless_they_are_turned_off(cli, sampler):
+    command = "fit", *START, *sampler(loop="stepped"), "--budget", 12
+    assert "step_weights" in schedreg.loads(cli(*command).out)["schedule"].columns
+    assert "step_weights" not in cli(*command, "--no-step-weights").out
+
+
+def test_the_sampler_has_its_own_folder_and_arguments(cli, sampler, tmp_path):
+    preamble = "import argparse; argparse.ArgumentParser().parse_args(); os.chdir('other')"
+    (tmp_path / "other").mkdir()
+    result = cli("fit", *START, *sampler(preamble=preamble), "--budget", 12, "-o", "fitted.yaml")
+    assert result.status == 0
+    assert (tmp_path / "fitted.yaml").exists()
+
+
+def test_the_sampler_may_register_the_start_and_its_prints_spoil_nothing(sampler):
+    preamble = """
+import schedreg
+print("loading"), os.write(1, b"from native code"), sys.__stdout__.write("buffered")
+
+@schedreg.register(kind="sigma")
+def halving(steps: int):
+    return [80 / 2**i for i in range(steps)]
+"""
+    run = sampler(preamble=preamble, loop="euler")
+    command = [sys.executable, "-m", "schedreg", "fit", "halving", "steps=4", *run, "--budget=12"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": ""}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
+    assert schedreg.loads(done.stdout)["schedule"].steps == 4
+    assert all(text in done.stderr for text in ("loading", "native", "buffered"))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,24 @@ MODEL = {"type": "linear", "steps": 1000}
 TABLE = schedreg.build(MODEL)
 
 
+class Counted:
+    """A run that keeps its schedules, and is interrupted in the call `stop`."""
+
+    def __init__(self, run, stop=None):
+        self.run, self.stop, self.schedules = run, stop, []
+
+    def __call__(self, schedule):
+        self.schedules.append(schedule)
+        if len(self.schedules) == self.stop:
+            raise KeyboardInterrupt
+        return self.run(schedule)
+
+
+def error(run, schedule, fine, rows=slice(None)):
+    gaps = (run(schedule) - run(fine))[rows]
+    return np.sqrt((gaps**2).mean(1)).mean()
+
+
 class Mixture:
     def __init__(self, seed=0, size=16, modes=12, dimensions=24):
         rng = np.random.default_rng(1000 + modes)
@@ -24,7 +42,7 @@ class Mixture:
         mean = shares @ self.means / shares.sum(1, keepdims=True)
         return mean + self.variances / total * (x - mean)
 
-    def euler(self, schedule, *, order=1, is_told=False, rng=None):
+    def euler(self, schedule, *, order=1, is_told=False, rng=None, eta=1):
         """With `is_told` the network knows only the timestep, as a real one does."""
         sigmas = schedule.values
         told = TABLE.sigma_at(schedule.timesteps) if is_told else sigmas
@@ -37,17 +55,18 @@ class Mixture:
                     clean
                     + (clean - last) * np.log(sigma / following) / np.log(sigmas[i - 1] / sigma) / 2
                 )
-            down = following**2 / sigma if rng else following
+            up = eta * following * np.sqrt(1 - (following / sigma) ** 2) if rng else 0
+            down = np.sqrt(following**2 - up**2)
             x, last = aim + down / sigma * (x - aim), clean
             if rng:
-                x = x + np.sqrt(following**2 - down**2) * rng.normal(size=x.shape)
+                x = x + up * rng.normal(size=x.shape)
         return x
 
     def told(self, schedule, order=1):
         return self.euler(schedule, order=order, is_told=True)
 
-    def ancestral(self, schedule):
-        return self.euler(schedule, rng=np.random.default_rng(5))
+    def ancestral(self, schedule, eta=1):
+        return self.euler(schedule, rng=np.random.default_rng(5), eta=eta)
 
     def stepped(self, schedule, chunk=None):
         """A loop with the stepper, for sigmas or flow levels."""

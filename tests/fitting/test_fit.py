@@ -1,28 +1,17 @@
+import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
 import schedreg
 from schedreg import ConfigError, build, fit, score
-from tests.fitting.mixture import MODEL, TABLE, Mixture
+from tests.fitting.mixture import MODEL, TABLE, Counted, Mixture, error
+from tests.support import DATA
 
 KARRAS = {"type": "karras", "steps": 6, "model": MODEL}
 FLOW = {"type": "flow_linear", "steps": 6, "shift": 3}
-
-
-class Counted:
-    def __init__(self, run):
-        self.run, self.schedules = run, []
-
-    def __call__(self, schedule):
-        self.schedules.append(schedule)
-        return self.run(schedule)
-
-
-def error(run, schedule, fine, rows=slice(None)):
-    gaps = (run(schedule) - run(fine))[rows]
-    return np.sqrt((gaps**2).mean(1)).mean()
 
 
 @pytest.mark.parametrize(
@@ -140,6 +129,7 @@ def unseeded(schedule, sizes=iter(range(10**6))):  # noqa: B008
     [
         (unseeded, "other samples for the same schedule; seed it"),
         (Mixture().ancestral, "does not converge .* ancestral"),
+        (partial(Mixture().ancestral, eta=0.2), "does not converge .* ancestral"),
         (lambda each: Mixture(size=each.steps).euler(each), r"shape \(100, 24\), after \(6, 24\)"),
         (lambda each: Mixture().noise, "same samples for different schedules"),
         (lambda each: None, "gave a NoneType; return one array"),
@@ -181,6 +171,8 @@ def test_a_little_jitter_is_no_missing_seed():
         (KARRAS, {"budget": 9}, "budget: must be a whole number of runs from 10 up"),
         (KARRAS, {"steps": 251}, "at most 250"),
         (KARRAS, {"reference": FLOW}, "reference: is a flow schedule"),
+        (KARRAS, {"reference": KARRAS | {"steps": 3}}, "reference: has 3 steps, and the start 6"),
+        (KARRAS, {"step_weights": "no"}, "step_weights: must be True or False"),
         (KARRAS, {"budjet": 50}, "budjet"),
     ],
 )
@@ -205,6 +197,90 @@ def test_an_exception_passes_through_unchanged():
     with pytest.raises(ValueError, match="out of memory") as caught:
         fit(run, KARRAS)
     assert caught.value is failure
+    assert failure.fit.schedule == build(KARRAS)
+
+
+def test_a_stopped_fit_carries_its_best():
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        fit(Counted(Mixture().euler, stop=20), KARRAS)
+    assert (stopped.value.fit.improved, stopped.value.fit.runs) == (True, 20)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        fit(Counted(Mixture().euler, stop=1), KARRAS)
+    assert stopped.value.fit is None
+
+
+def test_a_run_that_is_never_finite_at_that_count_is_refused():
+    with pytest.raises(ConfigError, match="no finite samples at 6 steps"):
+        fit(lambda each: Mixture().euler(each) * (np.nan if each.steps < 10 else 1), KARRAS)
+
+
+def reference_of(source, **overrides):
+    score(run := Counted(Mixture().euler), build(source, **overrides))
+    return next(each for each in run.schedules if each.steps == 100)
+
+
+def test_the_reference_spans_the_models_table_unless_the_schedule_is_cut():
+    table = build("sdxl:train").sigmas
+    whole = reference_of("sdxl:sample", steps=1)
+    assert (whole[0], whole[-2]) == pytest.approx((table[-1], table[0]))
+    for cut in ({"sigma_max": 3}, {"transforms": [{"type": "denoise", "strength": 0.5}]}):
+        assert reference_of(KARRAS, **cut)[0] == pytest.approx(build(KARRAS, **cut)[0])
+
+
+def test_a_fit_may_raise_its_first_level():
+    start = build("sdxl:sample", steps=2)
+    assert fit(Mixture().euler, start).schedule[0] > start[0]
+
+
+def test_the_reference_of_a_list_goes_down_as_far_as_karras():
+    levels = {"type": "explicit_sigmas", "values": [14.6, 4, 1.6, 0.69]}
+    assert reference_of(levels)[-2] == pytest.approx(0.002)
+    result = fit(run := Counted(Mixture().euler), levels, budget=12)
+    last, steps = run.schedules[-1].steps, result.equivalent_steps
+    assert steps is None or 1 <= last / 1.25 <= steps <= last
+
+
+def test_convergence_is_judged_over_the_references_range():
+    fine = build(type="karras", steps=100, model="sdxl:train")
+    (found,) = score(Mixture().euler, [0.04, 0.03, 0], reference=fine).values()
+    assert found == pytest.approx(error(Mixture().euler, build([0.04, 0.03, 0]), fine))
+
+
+def test_lists_of_levels_are_sources():
+    run, fine = Mixture().euler, build(type="karras", steps=50)
+    expected = error(run, build([3, 1], kind="sigma"), fine)
+    for levels in (fine.tolist(), fine.values, fine[:-1]):
+        assert score(run, {"a": [3, 1]}, reference=levels) == {"a": pytest.approx(expected)}
+
+
+def test_the_start_is_named_as_it_was_given():
+    run = Mixture().flow
+    assert "ltx-video needs" in str(fit(run, "ltx-video", steps=4))
+    assert "flow_linear shift=5 needs" in str(fit(run, "flow_linear", steps=4, shift=5))
+    assert "the start needs" in str(fit(run, FLOW))
+
+
+def test_a_model_from_a_separate_registry_is_saved_as_its_betas(tmp_path):
+    registry = schedreg.Registry()
+
+    @registry.register(kind="beta")
+    def private(steps: int):
+        return np.linspace(1e-4, 0.02, steps)
+
+    start = registry.build(KARRAS | {"model": {"type": "private", "steps": 1000}})
+    result = fit(Mixture().told, start, budget=20)
+    result.save(tmp_path / "fitted.yaml")
+    assert result.improved
+    assert build(tmp_path / "fitted.yaml").fingerprint == result.schedule.fingerprint
+
+
+def test_a_fit_that_release_0_2_saved_opens():
+    old = pickle.loads((DATA / "saved-0.2.0" / "objects.pickle").read_bytes())["fit"]
+    assert str(old).endswith("from 0.245 to 0.0975. To match that, karras needs 9.5 steps.")
+    saved = build(DATA / "saved-0.2.0" / "fitted.yaml")
+    assert saved.timesteps.tolist() == [572.35, 363.315, 189.226, 52.922]
+    assert saved.fingerprint == old.schedule.fingerprint
+    assert schedreg.loads(old.to_yaml())["schedule"].fingerprint == saved.fingerprint
 
 
 @pytest.mark.parametrize("shape", [(16, 625_000), (10**7,)])
@@ -229,6 +305,11 @@ def test_saving_replaces_only_an_earlier_fit(tmp_path):
     result, path = fit(Mixture().told, KARRAS, budget=15), tmp_path / "fitted.yaml"
     result.save(path), result.save(path)
     assert schedreg.load(path)["fitted"] == result.schedule
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))  # as git may check it out
+    result.save(path)
+    path.write_text(path.read_text().replace("steps: 1000", "steps: 1001"))
+    with pytest.raises(ConfigError, match="may have been edited"):
+        result.save(path)
     path.write_text("notes: mine")
     with pytest.raises(ConfigError, match="no fit"):
         result.save(path)

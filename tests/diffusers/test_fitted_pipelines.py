@@ -1,0 +1,35 @@
+import pytest
+
+from schedreg import ConfigError, fit, score
+from schedreg.diffusers import sampler
+
+pytest.importorskip("torch")
+pytest.importorskip("diffusers")
+tiny = pytest.importorskip("tests.diffusers.tiny")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+
+KARRAS = {"type": "karras", "steps": 3, "model": {"use": "sd15:train"}}
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_pipeline_gets_step_weights(is_wrapped):
+    run = sampler(tiny.unconditional(tiny.scheduler("DPMSolverMultistep")), batch_size=4)
+    result = fit((lambda each: run(each)) if is_wrapped else run, KARRAS, budget=10)
+    assert "step_weights" in result.schedule.columns
+    assert list(score(run, {"start": KARRAS, "fit": result.schedule})) == ["fit", "start"]
+
+
+def test_a_flow_pipeline_is_fitted_one_sample_at_a_time():
+    options = tiny.flux_options()
+    options.pop("latents", None)
+    pipe = tiny.flux(pytest.importorskip("diffusers").FlowMatchEulerDiscreteScheduler())
+    result = fit(sampler(pipe, batch_size=4, **options), "flow_linear", steps=3, budget=10)
+    assert result.error < result.start_error / 2
+
+
+@pytest.mark.parametrize("measure", [fit, score])
+def test_a_scheduler_that_adds_noise_is_refused_before_it_runs(measure):
+    pipe = tiny.unconditional(tiny.scheduler("EulerAncestralDiscrete"))
+    pipe.unet.register_forward_hook(pytest.fail)
+    with pytest.raises(ConfigError, match=r"adds noise.*EulerAncestral"):
+        measure(sampler(pipe), KARRAS)
