@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from numbers import Real
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, overload
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
+_MOST_UNROLLED = 256
 
 
 class TypedConfig(Protocol):
@@ -53,7 +55,9 @@ class Schedule(Sequence[float]):
         "_config",
         "_decimals",
         "_fingerprint",
+        "_floats",
         "_kind",
+        "_rows",
         "_sigmas",
         "_traits",
         "_values",
@@ -84,6 +88,10 @@ class Schedule(Sequence[float]):
         self._caveat = caveat
         self._sigmas: Array | None = None
         self._fingerprint: str | None = None
+        # torch.compile takes arrays for tensors, so a loop that it unrolls needs plain floats.
+        is_short = self._kind.has_final_zero and len(values) <= _MOST_UNROLLED
+        self._floats: list[float] | None = values.tolist() if is_short else None
+        self._rows = self._columns[STEP_WEIGHTS].tolist() if STEP_WEIGHTS in columns else None
 
     @property
     def values(self) -> Array:
@@ -193,9 +201,7 @@ class Schedule(Sequence[float]):
         The slope is (x - denoised) / level. It takes Euler steps, unless there are `step_weights`.
         """
         self._require_levels("stepper()")
-        if STEP_WEIGHTS in self._columns:
-            return Stepper(self._columns[STEP_WEIGHTS].tolist())
-        return Stepper([(1.0, fall) for fall in np.diff(self._values).tolist()])
+        return Stepper(self._rows or [(1.0, b - a) for a, b in pairwise(self.tolist())])
 
     def split(self, level: float) -> tuple[Array, Array]:
         """For two models: the levels at or above `level` and the next one, and from that one on."""
@@ -220,7 +226,7 @@ class Schedule(Sequence[float]):
 
     def tolist(self) -> list[float]:
         """The values as a new list of Python floats."""
-        values: list[float] = self._values.tolist()
+        values: list[float] = self._floats[:] if self._floats else self._values.tolist()
         return values
 
     def to_torch(
@@ -246,6 +252,8 @@ class Schedule(Sequence[float]):
     @overload
     def __getitem__(self, index: slice) -> list[float]: ...
     def __getitem__(self, index: int | slice) -> float | list[float]:
+        if self._floats and isinstance(index, int | slice):
+            return self._floats[index]
         picked: float | list[float] = self._values[index].tolist()
         return picked
 

@@ -211,5 +211,5 @@ def labelled(resolver: Resolver, source: Any) -> Iterator[tuple[str, Schedule]]:
 
 def _is_labelled(item: tuple[Any, Any]) -> bool:
     label, value = item
-    is_source = isinstance(value, Schedule | Config | Mapping | str | PathLike)
+    is_source = isinstance(value, Schedule | Config | Mapping | str | PathLike) or is_numbers(value)
     return is_source and (isinstance(value, Schedule) or canonical(label) not in ("type", "use"))
