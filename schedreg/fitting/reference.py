@@ -124,7 +124,7 @@ class Reference:
             return
         # Splitting the first step changes little, unless every later step then draws other noise.
         moved = float(np.median(distances(run(self._with_first_step_split(levels)), middle)))
-        is_noisy = math.inf > moved > max(_JITTER * spread, gap / 2)
+        is_noisy = math.inf > moved > max(_JITTER * spread, gap / 4)
         if not is_noisy and gap > _SETTLED * spread:
             # With three times the steps, even Euler's samples come three times nearer.
             fine = goal if self._is_default else run(plain(_FINE))

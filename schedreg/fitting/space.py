@@ -69,7 +69,9 @@ class Space:
     def listed(self, levels: Schedule, rows: Sequence[Sequence[float]]) -> Schedule:
         return self.of(levels[:-1], **{STEP_WEIGHTS: rows})
 
-    def shape(self, shift: float = 1, stretch: float = 1, drop: float = 0, rho: float = 7, rise: float = 0) -> Array:
+    def shape(
+        self, shift: float = 1, stretch: float = 1, drop: float = 0, rho: float = 7, rise: float = 0
+    ) -> Array:
         """A shifted even grid of flow levels, or Karras' curve over a part of the range.
 
         `drop` and `rise` are the shares of the range that are left out at the top and the bottom.

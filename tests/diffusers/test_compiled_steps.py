@@ -37,6 +37,14 @@ def test_a_whole_loop_compiles(schedule):
         np.testing.assert_allclose(graph(torch.tensor(x)), whole(x), atol=1e-5)
 
 
+def test_a_compiled_loop_follows_a_change_of_schedule():
+    graph = compiled(gaussian, fullgraph=True)
+    for schedule in (WEIGHTED, FLOW, build(FLOW, shift=3)):
+        np.testing.assert_allclose(
+            graph(torch.tensor(X), schedule), gaussian(X, schedule), atol=1e-5
+        )
+
+
 def test_bfloat16_is_summed_in_float32():
     for stepped in (loop(torch.tensor(X).bfloat16()), loop(jax.numpy.asarray(X, "bfloat16"))):
         assert "bfloat16" in str(stepped.dtype)

@@ -20,8 +20,7 @@ def test_a_pipeline_gets_step_weights(is_wrapped):
 
 
 def test_a_flow_pipeline_is_fitted_one_sample_at_a_time():
-    options = tiny.flux_options()
-    options.pop("latents", None)
+    options = tiny.flux_options() | {"prompt_embeds": tiny.noise(1, 3, 8)}
     pipe = tiny.flux(pytest.importorskip("diffusers").FlowMatchEulerDiscreteScheduler())
     result = fit(sampler(pipe, batch_size=4, **options), "flow_linear", steps=3, budget=10)
     assert result.error < result.start_error / 2
@@ -29,7 +28,9 @@ def test_a_flow_pipeline_is_fitted_one_sample_at_a_time():
 
 @pytest.mark.parametrize("measure", [fit, score])
 def test_a_scheduler_that_adds_noise_is_refused_before_it_runs(measure):
-    pipe = tiny.unconditional(tiny.scheduler("EulerAncestralDiscrete"))
+    pipe = tiny.unconditional(
+        tiny.scheduler("DPMSolverMultistep", algorithm_type="sde-dpmsolver++")
+    )
     pipe.unet.register_forward_hook(pytest.fail)
-    with pytest.raises(ConfigError, match=r"adds noise.*EulerAncestral"):
+    with pytest.raises(ConfigError, match=r"adds noise.*sde"):
         measure(sampler(pipe), KARRAS)

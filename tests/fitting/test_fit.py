@@ -229,7 +229,9 @@ def test_the_reference_spans_the_models_table_unless_the_schedule_is_cut():
 
 def test_a_fit_may_raise_its_first_level():
     start = build("sdxl:sample", steps=2)
-    assert fit(Mixture().euler, start).schedule[0] > start[0]
+    wide = Mixture()
+    wide.variances = 30 * wide.variances
+    assert fit(wide.euler, start).schedule[0] > 1.2 * start[0]
 
 
 def test_the_reference_of_a_list_goes_down_as_far_as_karras():
@@ -242,8 +244,9 @@ def test_the_reference_of_a_list_goes_down_as_far_as_karras():
 
 def test_convergence_is_judged_over_the_references_range():
     fine = build(type="karras", steps=100, model="sdxl:train")
-    (found,) = score(Mixture().euler, [0.04, 0.03, 0], reference=fine).values()
-    assert found == pytest.approx(error(Mixture().euler, build([0.04, 0.03, 0]), fine))
+    one = build("sdxl:sample", steps=1)
+    (found,) = score(Mixture().euler, one, reference=fine).values()
+    assert found == pytest.approx(error(Mixture().euler, one, fine))
 
 
 def test_lists_of_levels_are_sources():

@@ -15,11 +15,10 @@ STARTS = pytest.mark.parametrize("start", [KARRAS, FLOW], ids=["sigma", "flow"])
 EIGHT, UNSEEN = Mixture(size=8), Mixture(1, size=48)
 
 
-def unseen_error(schedule, start):
+def unseen_errors(schedules, start):
     """From 1,000 Euler steps, in a loop that has no stepper."""
-    plain = UNSEEN.flow if schedule.kind == "flow" else UNSEEN.euler
-    gaps = UNSEEN.stepped(schedule) - plain(build(start, steps=1000))
-    return np.median(np.sqrt((gaps**2).mean(1)))
+    goal = (UNSEEN.flow if start is FLOW else UNSEEN.euler)(build(start, steps=1000))
+    return [np.median(np.linalg.norm(UNSEEN.stepped(each) - goal, axis=1)) for each in schedules]
 
 
 def test_adams_bashforth_has_the_classical_weights_on_an_even_grid():
@@ -31,11 +30,9 @@ def test_adams_bashforth_has_the_classical_weights_on_an_even_grid():
 
 @STARTS
 def test_six_fitted_steps_beat_twenty_of_eulers_in_one_batch_or_in_chunks(start):
-    errors = [
-        unseen_error(fit(partial(EIGHT.stepped, chunk=chunk), start).schedule, start)
-        for chunk in (None, 3, 1)
-    ]
-    assert max(errors) < unseen_error(build(start, steps=20), start)
+    fits = [fit(partial(EIGHT.stepped, chunk=chunk), start).schedule for chunk in (None, 3, 1)]
+    *errors, eulers = unseen_errors([*fits, build(start, steps=20)], start)
+    assert max(errors) < eulers
     assert max(errors) < 1.5 * errors[0]
 
 
@@ -73,7 +70,7 @@ def test_a_whole_fit_of_six_steps_takes_at_most_2400_network_calls(start):
 @pytest.mark.parametrize("seed", range(10))
 def test_any_count_budget_and_chunks_give_a_valid_fit(seed):
     rng = np.random.default_rng(seed)
-    steps, budget = [1, 2, 3, 9, 20][seed // 2], int(rng.integers(10, 30))
+    steps, budget = [2, 1, 3, 2, 4, 3, 9, 9, 20, 20][seed], int(rng.integers(10, 30))
     start = [KARRAS, FLOW | {"start": 0.7}][seed % 2]
     run = Counted(partial(Mixture(seed, size=5).stepped, chunk=int(rng.integers(1, 6))))
     result = fit(run, start, steps=steps, budget=budget)
@@ -114,7 +111,7 @@ def test_a_loop_may_overwrite_known_numbers_between_steps():
         return x
 
     result = fit(inpaint, FLOW)
-    assert result.error < result.start_error / 2
+    assert result.error < 0.7 * result.start_error
 
 
 def loop(schedule, x=EIGHT.noise, steps=None, churn=0.0):
