@@ -19,6 +19,12 @@ variances = np.geomspace(0.01, 10, {size}, dtype=np.float32)
 def run(schedule):  # Euler on Gaussian data, which takes next to no time
     s = schedule.values.astype(np.float32)[:, None]
     return noise * s[0] * np.prod((variances + s[:-1] * s[1:]) / (variances + s[:-1] ** 2), 0)
+
+def stepped(schedule):
+    x, step = schedule[0] * noise, schedule.stepper()
+    for i, sigma in enumerate(schedule[:-1]):
+        x = step(i, x, x * (sigma / (variances + sigma**2)))
+    return x
 """
 
 
@@ -35,6 +41,11 @@ def write_inputs(folder, scale):
     weighted = {"target": "v", "weighting": {"type": "min_snr"}}
     write("noise.yaml", {"type": "train_logit_normal", "table": table, **weighted})
     write("skewed.yaml", {"type": "train_beta_distribution", "alpha": 2, "beta": 3, "table": table})
+    parts = [{"type": "train_logit_normal", "mu": mu} for mu in (-1, 1)]
+    write("mix.yaml", {"type": "train_mixture", "parts": parts, "shares": [1, 2], "table": table})
+    levels = schedreg.build(type="karras", steps=6 * scale, decimals=None).tolist()
+    rows = [[1, -0.9, 0.2, 0.1][: step + 2] for step in range(6 * scale)]
+    write("fitted.yaml", {"type": "explicit_sigmas", "values": levels, "step_weights": rows})
     others = {f"part{i}": {"_target_": "my.Part", "size": i} for i in range(30 * scale)}
     write("hydra.yaml", others | {"noise": {"_target_": "diffusers.DDIMScheduler"}})
     (folder / "sample.py").write_text(SAMPLER.format(size=3072 * scale))
@@ -47,10 +58,22 @@ def jobs(folder, scale):
     runs, steps = sorted(folder.glob("run*.yaml")), 28 * scale
     saved, view = folder / "saved.npy", {"view": "alphas_cumprod", "rtol": 1e-5}
     betas, six = schedreg.build(folder / "table.yaml"), {"type": "karras", "steps": 6}
+    flow, noise = schedreg.build("wan22", steps=steps), schedreg.build(folder / "noise.yaml")
     return {
         "a preset (28 steps)": (
             lambda: schedreg.build("qwen-image", steps=steps),
             f"build qwen-image steps={steps}",
+        ),
+        "a preset with `then` (28 steps)": (
+            lambda: schedreg.build(
+                "sd3", steps=steps, shift=5, then=[{"type": "drop_penultimate"}]
+            ),
+            f'build sd3 steps={steps} shift=5 then=[{{"type":"drop_penultimate"}}]',
+        ),
+        "`split` (28 steps)": (lambda: flow.split(0.875), None),
+        "a file with step weights, to JSON (6 steps)": (
+            lambda: schedreg.build(folder / "fitted.yaml").columns["step_weights"].tolist(),
+            "build fitted.yaml --format json",
         ),
         "configs on one base (10)": (
             lambda: [schedreg.build(each) for each in runs],
@@ -68,6 +91,14 @@ def jobs(folder, scale):
             lambda: schedreg.build(folder / "skewed.yaml"),
             "build skewed.yaml",
         ),
+        "a mixture of two on a table (1,000)": (
+            lambda: schedreg.build(folder / "mix.yaml"),
+            "build mix.yaml",
+        ),
+        "a draw with weights (64 x 16 frames)": (
+            lambda: noise.draw((64, 16 * scale)).weights,
+            None,
+        ),
         "`coefficients()` (1,000)": (lambda: schedreg.build(betas).coefficients(), None),
         "importing from a Hydra file (30 nodes)": (
             lambda: dict(schedreg.load(folder / "hydra.yaml", overrides={"steps": 30})),
@@ -80,6 +111,10 @@ def jobs(folder, scale):
         "`fit` (the same)": (
             lambda: schedreg.fit(sampler["run"], six),
             "fit karras steps=6 --run sample.py:run",
+        ),
+        "`fit` with step weights (the same)": (
+            lambda: schedreg.fit(sampler["stepped"], six),
+            "fit karras steps=6 --run sample.py:stepped",
         ),
     }
 

@@ -7,7 +7,7 @@
 
 import sys as _sys
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # `__init__.pyi` lists the public names, for editors and for us. Each loads on first use, so that
 # `schedreg --help` waits for neither NumPy nor Pydantic.

@@ -43,6 +43,13 @@ def euler(schedule: schedreg.Schedule) -> schedreg.Array:
     return x
 
 
+def stepped(schedule: schedreg.Schedule) -> schedreg.Array:
+    x, step = schedule[0] * np.random.default_rng(0).normal(size=(8, 16)), schedule.stepper()
+    for i, sigma in enumerate(schedule[:-1]):
+        x = step(i, x, x * sigma / (np.geomspace(0.1, 4, 16) + sigma**2))
+    return x
+
+
 def main() -> None:
     config: Karras = Karras(steps=5, model=ScaledLinear(steps=1000)).replace(rho=3)
     schedule: schedreg.Schedule = schedreg.build(Run(schedule=config).schedule)
@@ -59,6 +66,10 @@ def main() -> None:
     assert noise.draw(8).weights.shape == (8,)
     fitted: schedreg.Fit = schedreg.fit(euler, "karras", steps=6)
     assert fitted.error < fitted.start_error
+    weighted = schedreg.fit(stepped, "karras", steps=6)
+    assert len(weighted.schedule.columns["step_weights"]) == 6
+    assert weighted.error < weighted.start_error / 2
+    assert stepped(weighted.schedule).shape == (8, 16)
 
     try:  # Strict mode reports an ignore that is not needed, so this shows that types are seen.
         schedreg.biuld()  # type: ignore[attr-defined]
