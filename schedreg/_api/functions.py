@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from pydantic import Field, PlainSerializer, TypeAdapter, WrapValidator, create_model
 
-from schedreg._config.kind_bases import BetaConfig, FlowConfig, SigmaConfig
+from schedreg._config import kind_bases
 from schedreg._config.roles import ScheduleConfig
 from schedreg._kinds import KINDS
 from schedreg.errors import ConfigError, PluginError, cause, shorten, suggest
@@ -95,8 +95,8 @@ def _definition(function: Function) -> Function:
 
 
 def _base_of(kind: str) -> type[ScheduleConfig]:
-    for base in (BetaConfig, SigmaConfig, FlowConfig):
-        if base.kind == kind:
+    for base in ScheduleConfig.__subclasses__():
+        if base.__module__ == kind_bases.__name__ and base.kind == kind:
             return base
     from schedreg.training.config import TrainingConfig  # loads all of training
 

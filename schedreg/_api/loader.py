@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel
 
-from schedreg._api.readers import File, Query, read
+from schedreg._api.readers import IMPORT_OPTIONS, KIND_OPTION, File, Query, read
 from schedreg._config.base import Config
 from schedreg._config.inheritance import Flat, class_in, crediting, flatten
 from schedreg._config.inputs import count_listed, nested_models
@@ -42,6 +42,14 @@ Shelf = dict[str, File | OpenConfig]
 """The files that `use` has opened, by their real path. Several loads may share one."""
 
 
+class _Foreign(NamedTuple):
+    """A schedule from a file that is no config of ours."""
+
+    config: ScheduleConfig
+    took: set[str]
+    """The keys beside `use` that said how to read it."""
+
+
 def folder_of(path: str) -> str:
     """Where a file's relative paths start. A link counts as the file that it leads to."""
     return os.path.dirname(os.path.realpath(path) if os.path.islink(path) else path)
@@ -56,7 +64,7 @@ class Loader:
         self._shelf = shelf
         self._limits = Limits(root.written.document)
         self._models: dict[ScheduleConfig, ScheduleConfig] = {}
-        self._imports: dict[str, tuple[ScheduleConfig, tuple[str, ...]]] = {}
+        self._foreign: dict[str, _Foreign] = {}
         self._notes: dict[str, None] = {}
         self._problems_elsewhere: dict[Problem, None] = {}
 
@@ -101,9 +109,7 @@ class Loader:
                 if entry.may_overrule_an_axis():
                     with suppress(ConfigError):  # validation will report it
                         flat = self._flat(link.file, entry.draft((0,) * len(entry.axes)))
-                        lost = {id(override.keys) for override in flat.overruled}
-                        axes = entry.axes.values()
-                        entry.stop_sweeping([axis.keys for axis in axes if id(axis.keys) in lost])
+                        entry.stop_sweeping([each.keys for each in flat.overruled if each.is_swept])
                 self._limits.count_entry(entry)
 
     # From an entry to a config
@@ -135,7 +141,9 @@ class Loader:
     def _flat(self, file: OpenConfig, draft: Draft) -> Flat:
         if isinstance(use := draft.base, Use):
             try:
-                draft = self._with_used_file(file, use.address, draft)
+                if (folder := self._folder_for(file, use.address)) is not None:
+                    draft = self._with_used_file(file, folder, use.address, draft)
+                    self._limits.count_listed(count_listed(draft.base))
             except ConfigError as error:
                 raise error.under(*use.path) from None
         return flatten(draft, self._catalogue)
@@ -200,35 +208,38 @@ class Loader:
 
     # Other files
 
-    def _with_used_file(self, file: OpenConfig, address: object, draft: Draft) -> Draft:
-        """The draft with another file's schedule as its base, if that is what `address` names."""
+    def _folder_for(self, file: OpenConfig, address: object) -> str | None:
+        """Where `address` starts, if it names a file that may be used. `flatten` has the rest."""
         if not isinstance(address, str) or not address:
-            return draft
-        folder = "" if isinstance(address, FromHere) and file.folder is not None else file.folder
+            return None
         word = address.partition(":")[0]
         if not is_path(word) and self._catalogue.named(word):
-            return draft
+            return None
+        folder = "" if isinstance(address, FromHere) and file.folder is not None else file.folder
         exists = folder is not None and os.path.exists(os.path.join(folder, word))
-        if not (is_path(address) or is_path(word) or exists):
-            if word in file.written.entries and not file.written.is_lone:
-                raise ConfigError(f"{word} is an entry of this file; copy it with a YAML anchor")
-            return draft
-        if folder is None:
-            return draft
+        if is_path(address) or is_path(word) or exists:
+            return folder
+        if word in file.written.entries and not file.written.is_lone:
+            raise ConfigError(f"{word} is an entry of this file; copy it with a YAML anchor")
+        return None
+
+    def _with_used_file(self, file: OpenConfig, folder: str, address: str, draft: Draft) -> Draft:
+        """The draft, with the other file's schedule as its base."""
         if address.startswith(HUB):
             raise ConfigError("a config never downloads; convert it with `schedreg import`")
         location, name = split_entry(address, folder)
+        query = _query_for(name, draft)
         with self._reporting_lines_elsewhere():
             used = self._open(os.path.join(folder, location))
-            if isinstance(used, File):
-                used, draft = self._read(used, name, draft)
-        if isinstance(used, OpenConfig):
-            entries = used.written.entries
-            link = Link(used, entries[pick_entry(list(entries), name, location)])
-            draft = replace(draft, base=self._needed(link, address))
-            file.uses.setdefault(self._limits.current, {})[link] = None
-        self._limits.count_listed(count_listed(draft.base))
-        return draft
+            found = self._read(used, query) if isinstance(used, File) else used
+        if isinstance(found, _Foreign):
+            others = (each for each in draft.overrides if canonical(each.keys[0]) not in found.took)
+            return replace(draft, base=found.config, overrides=tuple(others))
+        entries = found.written.entries
+        link = Link(found, entries[pick_entry(list(entries), name, location)])
+        config = self._needed(link, address)
+        file.uses.setdefault(self._limits.current, {})[link] = None
+        return replace(draft, base=config)
 
     def _open(self, path: str) -> File | OpenConfig:
         real = self._limits.real_path(path)
@@ -242,26 +253,20 @@ class Loader:
             self._limits.count_document(used.written.document)
         return used
 
-    def _read(self, file: File, name: str | None, draft: Draft) -> tuple[File | OpenConfig, Draft]:
-        """A config file is only opened. Any other file's schedule becomes the draft's base."""
-        options = {canonical(keys[0]): value for keys, value in draft.overrides if len(keys) == 1}
-        is_sampling = name in (None, "sample")  # else `steps` is the entry's own key
-        wanted = ("kind", "scheduler", *(("steps", "seq_len", "pipeline") if is_sampling else ()))
-        query = Query(None, name, {key: options[key] for key in wanted if key in options})
+    def _read(self, file: File, query: Query) -> OpenConfig | _Foreign:
         label = json.dumps([file.source, *query], default=str)
-        if label not in self._imports:
+        if label not in self._foreign:
             found, reader = read(file, query, self._catalogue)
             if isinstance(found, Document):
                 opened = OpenConfig(ConfigFile(found, file.stem), folder_of(file.source))
                 self._shelf[self._limits.real_path(file.source)] = opened
                 self._limits.count_document(found)
-                return opened, draft
+                return opened
             self._notes |= dict.fromkeys(found.notes)
-            config = _config_in(found, pick_entry(list(found), name, file.source), self._catalogue)
-            self._imports[label] = config, tuple(key for key in wanted if key in reader.options)
-        config, taken = self._imports[label]
-        others = (each for each in draft.overrides if canonical(each.keys[0]) not in taken)
-        return file, replace(draft, base=config, overrides=tuple(others))
+            name = pick_entry(list(found), query.entry, file.source)
+            config = _config_in(found, name, self._catalogue)
+            self._foreign[label] = _Foreign(config, query.options.keys() & reader.options)
+        return self._foreign[label]
 
     @contextmanager
     def _reporting_lines_elsewhere(self) -> Iterator[None]:
@@ -273,6 +278,13 @@ class Loader:
                 raise ConfigError(str(error)) from None
             self._problems_elsewhere |= dict.fromkeys(error.problems)
             raise ConfigError.of([]) from None
+
+
+def _query_for(entry: str | None, draft: Draft) -> Query:
+    given = {canonical(keys[0]): value for keys, value, _ in draft.overrides if len(keys) == 1}
+    is_sampling = entry in (None, "sample")  # else `steps` is the entry's own key
+    options = (*KIND_OPTION, *(IMPORT_OPTIONS if is_sampling else ["scheduler"]))
+    return Query(None, entry, {key: given[key] for key in options if key in given})
 
 
 def _as_preset(draft: Draft, preset: Preset) -> Draft:

@@ -63,7 +63,7 @@ class Flat(NamedTuple):
 def flatten(draft: Draft, catalogue: Catalogue, depth: int = 0) -> Flat:
     data, cls = _base_of(draft.base, catalogue, depth)
     plain_keys = _plain_keys(cls or class_in(data, catalogue))
-    given = {keys[0]: value for keys, value in draft.overrides if len(keys) == 1}
+    given = {keys[0]: value for keys, value, _ in draft.overrides if len(keys) == 1}
     is_plain = len(given) == len(draft.overrides) and plain_keys.issuperset(given)
     if is_plain and data.keys() - plain_keys <= {"type", "transforms"}:  # the usual case
         return Flat(data | given, cls, {}, [])
@@ -174,26 +174,25 @@ class _Merge:
         return KINDS[self._cls.kind].base_key if self._cls else None
 
     def _apply(self, time: int, keys: Keys, override: Override) -> None:
-        written = self._destination(keys[0], override.keys)
-        path = keys if written is override.keys else canonical_keys(written)
+        redirected = self._redirection(keys[0], override.keys)
+        target = redirected or override.keys
+        path = canonical_keys(target)
         if path[0] in LIST_KEYS:
-            is_short = written is not override.keys
-            reached = self._transforms.set(written, override.value, time, is_short)
-            if reached is None:
-                self._overruled.append(override)
-                return
-            path = reached
+            reached = self._transforms.set(target, override.value, time, is_short=bool(redirected))
         elif self._has_lost_its_transform(path[0], time):
+            reached = None
+        else:
+            self._set(target, override.value)
+            reached = path
+        if reached is None:
             self._overruled.append(override)
             return
-        else:
-            self._set(written, override.value)
-        if written is not override.keys:
-            self._spellings[path] = override.keys
-        self._note(path, override)
+        if redirected:
+            self._spellings[reached] = override.keys
+        self._note(reached, override)
 
-    def _destination(self, key: str, written: Keys) -> Keys:
-        """Where an override goes: as a rule says, or else to whatever alone has that key."""
+    def _redirection(self, key: str, written: Keys) -> Keys | None:
+        """Where else an override goes: as a rule says, or to the one transform that has its key."""
         if rule := self._rules.get(key):
             if rule.refused and (rule.beside is None or self._transforms.places_of(rule.beside)):
                 raise ConfigError(rule.refused, written[0])
@@ -204,12 +203,12 @@ class _Merge:
                 if places := self._transforms.places_of(first):
                     return ("transforms", str(places[0]), *rest)
         if key in LIST_KEYS or self._has(key):
-            return written
+            return None
         paths = [("transforms", str(at), *written) for at in self._transforms.owners_of(key)]
         if len(paths) > 1:
             choices = " or ".join(map(".".join, paths))
             raise ConfigError(f"several transforms have this key; write {choices}", written[0])
-        return paths[0] if paths else written
+        return paths[0] if paths else None
 
     def _has(self, key: str) -> bool:
         return self._cls is None or has_key(self._cls, key)

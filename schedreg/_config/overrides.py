@@ -19,6 +19,7 @@ class Override(NamedTuple):
     keys: Keys
     """As they were written."""
     value: Any
+    is_swept: bool = False
 
 
 @dataclass(slots=True)
@@ -80,7 +81,7 @@ def draft_of(data: Any, overrides: tuple[Override, ...] = ()) -> Draft:
     if is_typed or not (spelt_in(data, "use") in data or _last_use(overrides)):
         return Draft(data, overrides)
     own, seen = overrides_in(data), set()
-    for keys, _ in own:
+    for keys in (each.keys for each in own):
         if canonical_keys(keys) in seen:
             raise ConfigError("is given twice; keep one", *keys)
         seen.add(canonical_keys(keys))

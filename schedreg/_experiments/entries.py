@@ -126,12 +126,13 @@ class Entry:
         return f"{self.name}[{','.join(labels)}]"
 
     def draft(self, choice: Choice) -> Draft:
-        """A swept value's override has the very `keys` of its axis, by which it can be told."""
         chosen = dict(zip(self.axes, choice, strict=True))
-        overrides = (
-            Override(each.keys, each.values[chosen[each.keys]]) if isinstance(each, Axis) else each
-            for each in self._settings
-        )
+        overrides = []
+        for setting in self._settings:
+            if isinstance(setting, Axis):
+                value = setting.values[chosen[setting.keys]]
+                setting = Override(setting.keys, value, is_swept=True)
+            overrides.append(setting)
         return draft_of(self.data, tuple(overrides))
 
     def trace(self, problem: Problem, choice: Choice = ()) -> Problem:

@@ -253,3 +253,30 @@ def test_the_hint_for_a_diffusers_key_leads_to_then(cli):
     hint = cli("build", "flux-dev", "strength=0.5").err.split("`")[1]
     word = hint.replace("...", "0.5").replace(": ", "=", 1)
     assert json.loads(cli("build", "flux-dev", "steps=4", word).out) == pytest.approx(flux(4)[2:])
+
+
+def test_each_of_two_inherited_transforms_of_one_type_must_stay():
+    shift = {"type": "shift", "factor": 2}
+    twice = build(type="flow_linear", steps=2, transforms=[shift, shift])
+    with pytest.raises(ConfigError, match="would lose the inherited shift"):
+        build(twice, transforms=[shift])
+
+
+def test_a_model_that_the_user_gave_is_not_inherited():
+    model = {"type": "linear", "steps": 100, "transforms": [{"type": "shift", "factor": 2}]}
+    changes = {"model": model, "model.transforms": [{"type": "zero_terminal_snr"}]}
+    assert build(use="sd15:karras", **changes)[0] == pytest.approx(4096, 1e-6)
+
+
+def test_a_swept_short_key_reaches_into_swept_lists_in_either_order():
+    axes = [f"transforms: [[{SMALL}]]", "seq_len: [1024, 4096]"]
+    for order in (axes, axes[::-1]):
+        found = loads(f"{{use: flux-dev, steps: 3, sweep: {{{', '.join(order)}}}}}")
+        assert [s[:] for s in found.values()] == [pytest.approx(flux(3, n)) for n in (1024, 4096)]
+
+
+def test_steps_beside_an_import_is_its_option_or_the_entrys_key(write):
+    write('{"_class_name": "DDIMScheduler"}', "s.json")
+    sample = '{use: "s.json:sample", sweep: {steps: [2, 4]}}'
+    found = load(write(f'schedules: {{a: {{use: "s.json:train", steps: 50}}, b: {sample}}}'))
+    assert [each.steps for each in found.values()] == [50, 2, 4]

@@ -137,3 +137,15 @@ def test_what_release_0_2_0_saved_opens_whole(cli, tmp_path):
     for file in ("exp.yaml", "exp.lock.json"):
         shutil.copy(SAVED / file, tmp_path)
     assert cli("check", "--locked", "exp.yaml").out == "exp.yaml: ok, 8 schedules, as locked\n"
+
+
+def test_an_older_lock_sees_a_column_that_an_edit_adds(cli, write):
+    listed = {"type": "explicit_betas", "values": build("dit:respaced")[:]}
+    cli("lock", path := write(json.dumps(listed)))
+    write('use: "dit:respaced"')
+    assert "timestep_map: only the second" in cli("check", path).out
+
+
+def test_equal_step_weights_have_one_fingerprint():
+    signed = [build(WEIGHTED, step_weights=[[1, -0.5], [1, zero, -0.5]]) for zero in (0.0, -0.0)]
+    assert signed[0].fingerprint == signed[1].fingerprint
