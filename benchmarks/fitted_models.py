@@ -150,9 +150,16 @@ class Flow(Model):
         path = folder / f"flow-{training_seed}.pt"
         if not path.exists():
             torch.save(flow_network.train(data, training_seed).state_dict(), path)
-        self.network = flow_network.Network().to(DEVICE).requires_grad_(False)
+        self.network = flow_network.Network().requires_grad_(False)
+        self.network.to(DEVICE, memory_format=torch.channels_last)
         self.network.load_state_dict(torch.load(path, map_location=DEVICE))
         self.guidance = guidance
+
+    def rivals(self, steps):
+        """Without a GPU, only UniPC beyond 6 steps."""
+        return [
+            each for each in super().rivals(steps) if HAS_GPU or steps <= 6 or "UniPC" in each[0]
+        ]
 
     def start(self, steps):
         return schedreg.build(type="flow_linear", steps=steps)

@@ -1,63 +1,33 @@
-"""Fitted schedules on google/ddpm-cifar10-32, through an unmodified diffusers pipeline."""
+"""Fitted steps against the best of diffusers' solvers, and the cost of a step and of a fit.
 
-import copy
+FASHION_MNIST names the folder with that data. BENCHMARK_CACHE names one for the trained network
+and the rivals' errors, which do not change from one run to the next.
+"""
+
+import os
 import time
+import tracemalloc
 from functools import cache
-from itertools import pairwise
+from pathlib import Path
 
-import diffusers
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
+from diffusers import UniPCMultistepScheduler
 from transformers import ResNetModel
 
 import schedreg
-from benchmarks import gits
-from benchmarks.timing import duration, heading, row
+from benchmarks.fitted_models import Cifar, Flow, distance
+from benchmarks.timing import duration, heading, race, row
 
-SOLVERS = {"Euler": 1, "DPM-Solver++ 2M": 2}
+DATA = os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
+CACHE = Path(os.environ.get("BENCHMARK_CACHE", "build/fitting"))
 COUNTS = 4, 6, 10
-KARRAS_COUNTS = 4, 6, 8, 10, 12, 15, 18, 22, 27, 33, 40, 50
-FIT_SEED, FIT_SAMPLES = 0, 16
-TEST_SEED, TEST_SAMPLES = 1, 32
+STOCK_COUNTS = 4, 6, 8, 10, 12, 16, 20, 25, 32, 48, 64, 96, 128
+# The search's settings were chosen with the training seed 0, and the noise seeds 0 to 3 and 100.
+TRAINING_SEED, TEST_SEED, FIT_SEEDS, FIT_SAMPLES = 1, 1, (11, 12, 13), 8
+FEATURE_SAMPLES = 24
 PICTURE = "docs/fitted.png"
-
-
-def karras(steps):
-    return schedreg.build(type="karras", steps=steps, model={"use": "ddpm"})
-
-
-@cache
-def pipeline(order):
-    if order == 1:
-        pipe = diffusers.DDPMPipeline.from_pretrained("google/ddpm-cifar10-32")
-        pipe.unet.to(memory_format=torch.channels_last)
-        # The network runs in bfloat16 for speed, but a solver needs its sums in float32.
-        pipe.unet.register_forward_hook(lambda _, __, out: type(out)(sample=out.sample.float()))
-    else:
-        pipe = copy.copy(pipeline(1))
-    solver = diffusers.DPMSolverMultistepScheduler
-    pipe.scheduler = solver.from_config(pipe.scheduler.config, solver_order=order)
-    return pipe
-
-
-def sampler(order, seed, samples):
-    run = schedreg.diffusers.sampler(pipeline(order), seed=seed, batch_size=samples)
-    return torch.autocast("cpu", torch.bfloat16)(lambda schedule: 2 * run(schedule) - 1)
-
-
-@cache
-def unseen_images(order, fingerprint, schedule):
-    """The fingerprint tells apart schedules that differ only in their timesteps."""
-    return sampler(order, TEST_SEED, TEST_SAMPLES)(schedule)
-
-
-def images(order, schedule):
-    return unseen_images(order, schedule.fingerprint, schedule)
-
-
-def distance(a, b):
-    return np.sqrt(((a - b).reshape(len(a), -1) ** 2).mean(1)).mean()
 
 
 @cache
@@ -66,34 +36,60 @@ def resnet():
 
 
 @torch.no_grad()
-def features(batch):
-    pixels = torch.nn.functional.interpolate(torch.tensor(batch) / 2 + 0.5, 224, mode="bilinear")
+def features(images):
+    pixels = torch.tensor(images[:FEATURE_SAMPLES]) / 2 + 0.5
+    pixels = torch.nn.functional.interpolate(pixels, 224, mode="bilinear")
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     return resnet()((pixels - mean) / std).pooler_output.numpy()
 
 
-def timed_fit(order, steps):
-    run, spent = sampler(order, FIT_SEED, FIT_SAMPLES), []
+def fitted(model, steps, seed):
+    """The fit's error on the test noise, its network calls, and its test samples."""
+    run, calls = model.sampler(seed, FIT_SAMPLES), []
 
-    def timed(schedule):
-        start = time.perf_counter()
-        samples = run(schedule)
-        spent.append(time.perf_counter() - start)
-        return samples
+    def counted(schedule):
+        calls.append(FIT_SAMPLES * schedule.steps)
+        return run(schedule)
 
-    start = time.perf_counter()
-    result = schedreg.fit(timed, karras(steps))
-    total = time.perf_counter() - start
-    return result, total, total / sum(spent) - 1
+    result = schedreg.fit(counted, model.start(steps))
+    images = model.sampler(model.test_seed, model.test_samples)(result.schedule)
+    return distance(images, model.goal()), sum(calls), images
 
 
-def steps_to_match(error_of, error):
-    """Linear in log-log between the two Karras counts that enclose the error."""
-    for fewer, more in pairwise(KARRAS_COUNTS):
-        if error_of(karras(more)) <= error:
-            errors = [error_of(karras(more)), error_of(karras(fewer))]
-            return np.exp(np.interp(np.log(error), np.log(errors), np.log([more, fewer])))
-    return KARRAS_COUNTS[-1]
+def steps_to_match(error, steps, error_at):
+    """Linear in log-log between the two counts that enclose the error."""
+    fewer = steps
+    for more in (count for count in STOCK_COUNTS if count > steps):
+        if error_at(more) <= error:
+            errors = [error_at(more), error_at(fewer)]
+            match = np.exp(np.interp(np.log(error), np.log(errors), np.log([more, fewer])))
+            return f"{match:.1f} ({match / steps:.2f}x)"
+        fewer = more
+    return f"over {fewer}"
+
+
+def compare(name, model, steps, seeds, eulers=()):
+    """One row of the table, for the median of the fits."""
+
+    def best_of(rivals):
+        return lambda count: min(model.stock_errors(count, rivals(count)).values())
+
+    fits = sorted((fitted(model, steps, seed) for seed in seeds), key=lambda each: each[0])
+    error, _, images = fits[len(fits) // 2]
+    stock = model.stock_errors(steps, model.rivals(steps))
+    rival = min(stock, key=stock.get)
+    pair, goal = (model.stock(*rival, steps), images), features(model.goal())
+    row(
+        name,
+        steps,
+        f"{stock[rival]:.3f} ({', '.join(rival)})",
+        f"{error:.3f}" + f" ({fits[0][0]:.3f} to {fits[-1][0]:.3f})" * (len(fits) > 1),
+        steps_to_match(error, steps, best_of(model.rivals)),
+        steps_to_match(error, steps, best_of(lambda _: eulers)) if eulers else "",
+        ", ".join(f"{distance(features(each), goal):.3f}" for each in pair),
+        f"{max(each[1] for each in fits):,}",
+    )
+    return {f"{rival[0]}, {steps} steps": pair[0], f"fitted, {steps} steps": images}
 
 
 def draw(rows):
@@ -105,33 +101,77 @@ def draw(rows):
     figure.savefig(PICTURE, dpi=100, bbox_inches="tight")
 
 
-def main():
-    goal = images(2, karras(100))
-    goal_features, teacher = features(goal), karras(gits.TEACHER_STEPS)
-    costs = gits.step_costs(pipeline(2).unet, sampler(2, FIT_SEED, FIT_SAMPLES), teacher)
-    names, later = ("Karras", "diffusers' default", "GITS", "fitted"), []
-    heading("solver", "steps", *names, "Karras steps to match", "GITS' error over ours")
-    for solver, order in SOLVERS.items():
+def compare_on_cifar(counts=COUNTS):
+    model = Cifar(CACHE, TEST_SEED)
+    for steps in counts:
+        rows = compare("CIFAR-10", model, steps, FIT_SEEDS[:1])
+        if steps == 6:
+            draw({"many steps": model.goal()} | rows)
 
-        def error_of(schedule, order=order):
-            return distance(images(order, schedule), goal)
 
+def compare_on_flow():
+    for name, guidance in (("flow", 1), ("flow, guidance 4", 4)):
+        model = Flow(CACHE, TEST_SEED, DATA, guidance, TRAINING_SEED)
         for steps in COUNTS:
-            result, seconds, overhead = timed_fit(order, steps)
-            default = schedreg.diffusers.from_config(pipeline(order).scheduler, steps)["sample"]
-            paths = [gits.cheapest_path(teacher, costs, steps, each) for each in (0.9, 1, 1.15)]
-            schedules = karras(steps), default, min(paths, key=error_of), result.schedule
-            errors = [error_of(each) for each in schedules]
-            match = steps_to_match(error_of, errors[-1])
-            ratios = f"{match:.1f} ({match / steps:.1f}x)", f"{errors[2] / errors[3]:.1f}x"
-            row(solver, steps, *(f"{error:.3f}" for error in errors), *ratios)
-            seen = [distance(features(images(order, each)), goal_features) for each in schedules]
-            cost = result.runs, duration(seconds), f"{overhead:.2%}"
-            later.append((solver, steps, *(f"{each:.3f}" for each in seen), *cost))
-            if (order, steps) == (1, 6):
-                six = {"Karras, 6 steps": karras(6), "fitted, 6 steps": result.schedule}
-                draw({"100 steps": goal} | {name: images(1, each) for name, each in six.items()})
+            compare(name, model, steps, FIT_SEEDS, [("Euler", each) for each in model.spacings])
+
+
+def time_steps(numbers, steps=10):
+    rows = [[1.0, -0.1, 0.03, -0.02, 0.01][: step + 2] for step in range(steps)]
+    levels = schedreg.build(type="flow_linear", steps=steps)[:-1]
+    schedule = schedreg.build(type="explicit_flow", values=levels, step_weights=rows)
+    unipc = UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True)
+    noise, slope = torch.randn(2, 1, numbers // 4, 2, 2)
+
+    def ours(_):
+        x, step = noise, schedule.stepper()
+        for i in range(steps):
+            x = step(i, x, slope)
+
+    def theirs(_):
+        x = noise
+        unipc.set_timesteps(steps)
+        for timestep in unipc.timesteps:
+            x = unipc.step(slope, timestep, x).prev_sample
+
+    mine, other, setup = race(ours, theirs, lambda _: unipc.set_timesteps(steps))
+    other -= setup
+    row(f"{numbers:,}", duration(mine / steps), duration(other / steps), f"{other / mine:.1f}x")
+
+
+def weigh_fit(samples=16, numbers=10**7):
+    """What a fit adds to the peak memory of a run in chunks of one. The data's variance is 1."""
+    noise = np.random.default_rng(0).standard_normal((samples, numbers), np.float32)
+    finished = np.empty_like(noise)
+
+    def run(schedule):
+        for place, x in enumerate(noise[:, None]):
+            step = schedule.stepper()
+            for i, s in enumerate(schedule[:-1]):
+                x = step(i, x, x * ((2 * s - 1) / (s**2 + (1 - s) ** 2)))
+            finished[place] = x[0]
+        return finished
+
+    start, began = schedreg.build(type="flow_linear", steps=6), time.perf_counter()
+    tracemalloc.start()
+    run(start)
+    alone = tracemalloc.get_traced_memory()[1]
+    schedreg.fit(run, start, budget=10)
+    added = (tracemalloc.get_traced_memory()[1] - alone) / 1e6
+    tracemalloc.stop()
+    took = duration(time.perf_counter() - began)
+    print(f"A fit on {samples} samples of {numbers:,} numbers adds {added:.0f} MB ({took}).")
+
+
+def main():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    matches = "stock steps to match", "Euler steps to match"
+    heading("model", "steps", "best stock", "fitted", *matches, "features: stock, fitted", "calls")
+    compare_on_cifar()
+    compare_on_flow()
     print()
-    heading("solver", "steps", *names, "runs", "time", "outside `run`")
-    for cells in later:
-        row(*cells)
+    heading("numbers", "a step with four slopes", "UniPC's step", "ratio")
+    for numbers in (3072, 10**6):
+        time_steps(numbers)
+    print()
+    weigh_fit()

@@ -28,7 +28,7 @@ LEAST_BUDGET = 10
 MOST_STEPS = 250
 
 _SEARCHED = 2**10, 2**15  # samples and numbers
-_MATCHING_RUNS = 3
+_MATCHING_RUNS, _MOST_TIMES = 3, 8  # none has more than 8 times the start's steps
 _NEAR = 1.2  # a count within this factor of one that was run needs no run of its own
 _WORTH_CONFIRMING = 0.6  # of the kept error
 
@@ -105,8 +105,8 @@ class Fitter:
         try:
             with self._run.progress("fitting", self._budget):
                 first = self._measure()
-                self._search(self._tell(self._scan(first)))
-                if self._best is not first and isinstance(self._method, StepWeights):
+                self._search(self._tell(self._scan(first), first))
+                if self._best is not first and self._method.verdict_runs:
                     self._kept = min(self._confirmed(self._best), self._kept, key=_seen_error)
                 if self._kept.held_out_error < first.held_out_error:
                     self._equivalent = self._match(first.held_out_error)
@@ -134,7 +134,7 @@ class Fitter:
     def _runs_left(self) -> int:
         """For the scan and the search. One more is kept for the verdict."""
         matching = min(_MATCHING_RUNS, self._budget // LEAST_BUDGET)
-        left = self._budget - self._run.calls - matching - isinstance(self._method, StepWeights)
+        left = self._budget - self._run.calls - matching - self._method.verdict_runs
         return int(min(left, self._method.most_runs - (self._run.calls - self._checks)))
 
     def _measure(self) -> Trial:
@@ -152,9 +152,12 @@ class Fitter:
             self._method = Timesteps(self._space, run)
         self._checks, self._is_seen = run.calls, run.is_seen
         self._part = part_of(self._is_seen.sum(), samples.shape[1], *_SEARCHED)
-        plan = self._method.plan(self._space.legal(self._space.positions(self._start)))
+        plan = self._plan(self._space.positions(self._start))
         self._best = self._kept = self._first = self._judge(Attempt(self._start, samples), plan)
         return self._first
+
+    def _plan(self, levels: Array) -> Plan:
+        return {LEVELS: levels} | dict.fromkeys(self._method.zeros, np.zeros(len(levels)))
 
     def _judge(self, attempt: Attempt, plan: Plan) -> Trial:
         errors, seen = distances(attempt.samples, self._goal), self._is_seen
@@ -178,28 +181,27 @@ class Fitter:
 
     def _scan(self, first: Trial) -> Trial:
         """The best plain shape, found one choice at a time, or else the start's."""
-        method = self._method
-        chosen = {key: each[0] for key, each in method.choices.items()}
-        changes = [{key: value} for key, each in method.choices.items() for value in each[1:]]
-        best = self._try(method.plan(None, **chosen))
+        choices, shape = self._method.choices, self._space.shape
+        chosen = {key: each[0] for key, each in choices.items()}
+        changes = [{key: value} for key, each in choices.items() for value in each[1:]]
+        best = self._try(self._plan(shape(**chosen)))
         for change in changes[: max(self._runs_left // 3, 0)]:
-            trial = self._try(method.plan(None, **chosen | change))
+            trial = self._try(self._plan(shape(**chosen | change)))
             if trial.seen_error < best.seen_error:
                 best, chosen = trial, chosen | change
         if first.seen_error < best.seen_error and self._runs_left > 0:
             return self._try(first.plan)
         return best
 
-    def _tell(self, plain: Trial) -> Trial:
+    def _tell(self, plain: Trial, first: Trial) -> Trial:
         """Try likely offsets, which also shows whether `run` feels them at all."""
         offsets = self._method.likely_offsets(plain.plan)
         if offsets is None or self._runs_left < 2:
             return plain
-        before = self._best
         told = self._try({**plain.plan, OFFSETS: offsets})
         if distance(told.gaps, plain.gaps) > 2 * self._reference.jitter:
             return min(plain, told, key=_seen_error)
-        self._best = self._kept = self._first or before
+        self._best = self._kept = first
         return self._try({LEVELS: plain.plan[LEVELS]})
 
     def _search(self, origin: Trial) -> None:
@@ -223,10 +225,11 @@ class Fitter:
 
         It is never more than a count that was run, and so may be a lower bound.
         """
-        error, most = self._kept.held_out_error, self._reference.steps * 3 // 4
+        error = self._kept.held_out_error
+        most = min(self._reference.steps * 3 // 4, _MOST_TIMES * self._start.steps)
         longer, self._name = self._space.lengthened(self._start, self._name)
         tried = {self._start.steps: start_error} if longer(self._start.steps) == self._start else {}
-        guess = self._start.steps * min(start_error / max(error, 1e-300), 8) * 1.1
+        guess = self._start.steps * min(start_error / max(error, 1e-300), _MOST_TIMES) * 1.1
         for _ in range(min(_MATCHING_RUNS, self._budget - self._run.calls)):
             steps = max(min(math.ceil(guess), most), 2)
             if steps in tried:

@@ -88,7 +88,7 @@ class Reference:
 
     def _third_order(self, steps: int) -> Schedule:
         levels = self._space.plain(steps)
-        return self._space.listed(levels, adams_bashforth(levels.values))
+        return self._space.of(levels[:-1], step_weights=adams_bashforth(levels.values))
 
     def measure(self, run: Runner, first: Array) -> Array:
         """`first` are the samples of any other schedule."""

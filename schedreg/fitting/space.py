@@ -9,7 +9,7 @@ import numpy as np
 from schedreg._api.registry import build
 from schedreg._config.kind_bases import DEFAULT_BOUNDS, built_model
 from schedreg._kinds import KINDS
-from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS
+from schedreg._numbers.columns import TIMESTEPS
 from schedreg._stored.arrays import explicit_config
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, logistic, ramp, timesteps_of
@@ -66,13 +66,10 @@ class Space:
         keys |= {} if self.model is None else {"model": self.model}
         return build(type=KINDS[self.kind].explicit_type, values=values, **keys)
 
-    def listed(self, levels: Schedule, rows: Sequence[Sequence[float]]) -> Schedule:
-        return self.of(levels[:-1], **{STEP_WEIGHTS: rows})
-
     def shape(
         self, shift: float = 1, stretch: float = 1, drop: float = 0, rho: float = 7, rise: float = 0
     ) -> Array:
-        """A shifted even grid of flow levels, or Karras' curve over a part of the range.
+        """A shifted and stretched grid of flow levels, or Karras' curve over a part of the range.
 
         `drop` and `rise` are the shares of the range that are left out at the top and the bottom.
         """

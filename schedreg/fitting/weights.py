@@ -11,7 +11,7 @@ from schedreg.maths import Array
 from schedreg.schedule import Schedule
 
 _ORDER = 3
-_REWEIGHTINGS = 4
+_REWEIGHTINGS = 2
 _RIDGE = 1e-7
 
 
