@@ -54,7 +54,8 @@ def fit(arguments: Namespace) -> int:
         with sampler.running() as run:
             result = fitter.fit(run)
     except BaseException:  # Ctrl-C, a time limit, or a failure of the sampler
-        if (best := fitter.so_far()) and best.improved:
+        best = fitter.so_far()
+        if best and (best.improved or not (output and os.path.exists(output))):
             output = output and _unused(output)
             say(f"Stopped early; this is the best so far{f', saved as {output}' * bool(output)}.")
             _deliver(best, output)

@@ -1,6 +1,7 @@
 """`fit`: from a scan of plain shapes, through the search, to the verdict."""
 
 import math
+import re
 from contextlib import suppress
 from numbers import Integral
 from os import PathLike, fspath
@@ -91,9 +92,12 @@ class Fitter:
             raise ConfigError(message, "budget")
         if STEP_WEIGHTS in start.columns and not wants_weights:
             start = build(start, step_weights=None)
-        self._start, self._budget, self._wants_weights = start, int(budget), wants_weights
-        self._name = " ".join(word for word in name.split(" ") if not word.startswith("steps="))
-        self._space, self._reference = Space(start), Reference(reference, start)
+        self._start: Schedule = start
+        self._name: str = re.sub(r" steps=\S+", "", name)
+        self._budget: int = int(budget)
+        self._wants_weights: bool = wants_weights
+        self._space: Space = Space(start)
+        self._reference: Reference = Reference(reference, start)
         if self._reference.steps <= start.steps:
             found = f"has {self._reference.steps} steps, and the start {start.steps}"
             raise ConfigError(f"{found}; give it several times as many", "reference")
@@ -106,8 +110,9 @@ class Fitter:
             with self._run.progress("fitting", self._budget):
                 first = self._measure()
                 self._search(self._tell(self._scan(first), first))
-                if self._best is not first and self._method.verdict_runs:
-                    self._kept = min(self._confirmed(self._best), self._kept, key=_seen_error)
+                if self._method.verdict_runs and self._run.calls < self._budget:
+                    rival = first if self._kept is self._best else self._kept
+                    self._kept = min(self._confirmed(self._best), rival, key=_seen_error)
                 if self._kept.held_out_error < first.held_out_error:
                     self._equivalent = self._match(first.held_out_error)
         except BaseException as error:
@@ -153,7 +158,9 @@ class Fitter:
         self._checks, self._is_seen = run.calls, run.is_seen
         self._part = part_of(self._is_seen.sum(), samples.shape[1], *_SEARCHED)
         plan = self._plan(self._space.positions(self._start))
-        self._best = self._kept = self._first = self._judge(Attempt(self._start, samples), plan)
+        self._first = self._judge(Attempt(self._start, samples), plan)
+        self._best: Trial = self._first
+        self._kept: Trial = self._first  # the best whose numbers were run just as they are
         return self._first
 
     def _plan(self, levels: Array) -> Plan:
@@ -231,11 +238,10 @@ class Fitter:
         tried = {self._start.steps: start_error} if longer(self._start.steps) == self._start else {}
         guess = self._start.steps * min(start_error / max(error, 1e-300), _MOST_TIMES) * 1.1
         for _ in range(min(_MATCHING_RUNS, self._budget - self._run.calls)):
-            steps = max(min(math.ceil(guess), most), 2)
-            if steps in tried:
+            schedule = longer(max(min(math.ceil(guess), most), 2))
+            if (steps := schedule.steps) in tried:
                 break
-            attempt = Attempt(schedule := longer(steps), self._run(schedule))
-            tried[steps] = self._judge(attempt, {}).held_out_error
+            tried[steps] = self._judge(Attempt(schedule, self._run(schedule)), {}).held_out_error
             guess = _crossing(tried, error)
             if steps / _NEAR <= guess <= steps * _NEAR:
                 break

@@ -17,7 +17,7 @@ from schedreg.fitting.runs import Runner, distance, distances
 from schedreg.fitting.space import Space
 from schedreg.fitting.weights import Path, adams_bashforth
 from schedreg.maths import Array
-from schedreg.schedule import Schedule, listed_columns, refuse_step_weights
+from schedreg.schedule import Schedule, refuse_step_weights
 
 _STEPS, _THIRD_ORDER_STEPS, _TIMES_THE_START = 100, 32, 4
 _COARSE, _MIDDLE, _FINE = 8, 24, 72
@@ -77,7 +77,7 @@ class Reference:
         """With step weights that nobody could take and not show it."""
         rows = [[1.0, fall] for fall in np.diff(levels.values).tolist()]
         rows[-1] = [2 * weight for weight in rows[-1]]
-        told = listed_columns(levels).get(TIMESTEPS)
+        told = levels.columns.get(TIMESTEPS)
         keys = {} if told is None else {TIMESTEPS: told.tolist()}
         return self._space.of(levels[:-1], step_weights=rows, **keys)
 

@@ -83,14 +83,15 @@ class Space:
 
     def lengthened(self, start: Schedule, name: str) -> tuple[Callable[[int], Schedule], str]:
         """The start at any count, and its name. A list of levels has only its own count."""
+        many = 4 * start.steps + 1
         try:
-            build(start, steps=4 * start.steps + 1)
+            asked_per_step = many / build(start, steps=many).steps  # `denoise` drops some
         except ConfigError:
             return self.plain, "flow_linear" if self.is_flow else "karras"
 
         def longer(steps: int) -> Schedule:
             try:
-                return self.with_timesteps(build(start, steps=steps))
+                return self.with_timesteps(build(start, steps=round(steps * asked_per_step)))
             except ConfigError:  # its levels would merge
                 return self.plain(steps)
 

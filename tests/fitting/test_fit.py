@@ -256,6 +256,13 @@ def test_lists_of_levels_are_sources():
         assert score(run, {"a": [3, 1]}, reference=levels) == {"a": pytest.approx(expected)}
 
 
+def test_a_cut_start_is_matched_in_steps_that_are_really_taken():
+    cut = FLOW | {"steps": 8, "transforms": [{"type": "denoise", "strength": 0.5}]}
+    result = fit(run := Counted(Mixture().stepped), cut)
+    assert result.schedule.steps == 4
+    assert result.equivalent_steps == pytest.approx(run.schedules[-1].steps, rel=0.2)
+
+
 def test_the_start_is_named_as_it_was_given():
     run = Mixture().flow
     assert "ltx-video needs" in str(fit(run, "ltx-video", steps=4))
