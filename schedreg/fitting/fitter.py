@@ -78,6 +78,11 @@ class Trial(NamedTuple):
 class Fitter:
     """One fit. It checks its input before it needs `run`."""
 
+    _method: Method
+    _best: Trial
+    _kept: Trial
+    """The best whose numbers were run just as they would be saved."""
+
     def __init__(
         self, start: Schedule, name: str, reference: Any, budget: int, wants_weights: bool
     ) -> None:
@@ -146,7 +151,6 @@ class Fitter:
         """Run the start and the reference, and choose the method."""
         run, wants_weights = self._run, self._wants_weights
         samples, stepping = self._reference.begin(run, self._start, probes=wants_weights)
-        self._method: Method
         if wants_weights and stepping is Stepping.HIDDEN:
             refuse("steps with a copy of its schedule; call stepper() on that very object")
         if wants_weights and stepping is Stepping.LENT:
@@ -159,8 +163,7 @@ class Fitter:
         self._part = part_of(self._is_seen.sum(), samples.shape[1], *_SEARCHED)
         plan = self._plan(self._space.positions(self._start))
         self._first = self._judge(Attempt(self._start, samples), plan)
-        self._best: Trial = self._first
-        self._kept: Trial = self._first  # the best whose numbers were run just as they are
+        self._best = self._kept = self._first
         return self._first
 
     def _plan(self, levels: Array) -> Plan:

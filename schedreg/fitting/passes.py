@@ -40,7 +40,8 @@ class Lent(Schedule):
 
     @staticmethod
     def of(schedule: Schedule, make_stepper: Callable[[], Stepper] | None = None) -> "Lent":
-        lent = unpickle(*schedule.__reduce__()[1], Lent)
+        _, (record,) = schedule.__reduce__()
+        lent = unpickle(record, Lent)
         assert isinstance(lent, Lent)
         lent.make_stepper = make_stepper or schedule.stepper
         return lent
