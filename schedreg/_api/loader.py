@@ -74,11 +74,13 @@ class Loader:
         except OverLimit as error:
             raise cast(ConfigError, error.__cause__) from None
         written = self._root.written
-        written.note(stray_keys(written, configs.values(), self._catalogue))
+        if written.other_members:
+            written.note(stray_keys(written, configs.values(), self._catalogue))
         if written.problems or written.document.problems or self._problems_elsewhere:
             own = written.document.error(written.problems).problems
             raise ConfigError.of([*own, *self._problems_elsewhere])
-        _warn_of_unused_betas(written, {homes[name][0]: configs[name] for name in configs})
+        if len(written.entries) > 1:
+            _warn_of_unused_betas(written, {homes[name][0]: configs[name] for name in configs})
         locate = partial(locate_by_name, self._root, homes)
         return Experiment(configs, locate, tuple(self._notes), written.is_lone)
 
@@ -105,12 +107,11 @@ class Loader:
     def _settle_sweeps(self) -> None:
         """Drop each axis that an override overrules by another spelling, and apply the limits."""
         for entry in self._root.written.entries.values():
-            with self._limits.following(link := Link(self._root, entry)):
-                if entry.may_overrule_an_axis():
-                    with suppress(ConfigError):  # validation will report it
-                        flat = self._flat(link.file, entry.draft((0,) * len(entry.axes)))
-                        entry.stop_sweeping([each.keys for each in flat.overruled if each.is_swept])
-                self._limits.count_entry(entry)
+            if entry.may_overrule_an_axis():
+                with self._limits.following(Link(self._root, entry)), suppress(ConfigError):
+                    flat = self._flat(self._root, entry.draft((0,) * len(entry.axes)))
+                    entry.stop_sweeping([each.keys for each in flat.overruled if each.is_swept])
+            self._limits.count_entry(Link(self._root, entry))
 
     # From an entry to a config
 

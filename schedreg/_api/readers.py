@@ -31,10 +31,15 @@ class File:
     def __init__(self, source: str, content: bytes | None = None, stem: str | None = None) -> None:
         self.source = source
         self.stem = stem or os.path.splitext(os.path.basename(source))[0]
-        self.is_model = content is None and (source.startswith(HUB) or os.path.isdir(source))
-        if content is None:
-            content = b"" if self.is_model else read_file(source)
-        self.content = content
+        self.is_model = content is None and source.startswith(HUB)
+        self.content = content or b""
+        if content is None and not self.is_model:
+            try:
+                self.content = read_file(source)
+            except ConfigError:
+                self.is_model = os.path.isdir(source)
+                if not self.is_model:
+                    raise
 
     @cached_property
     def document(self) -> Document:

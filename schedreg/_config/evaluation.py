@@ -1,7 +1,7 @@
 """From a valid config to a `Schedule`: compute, transform, check, round."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -32,9 +32,7 @@ def evaluate(config: ScheduleConfig) -> Schedule:
         return cast(Schedule, config.compute())
     table, places = config._model_table(), config.decimals
     exact, margin = _run(config, kind, config.steps, config.compute)
-    columns = _columns_from(config, kind, exact, config.own_columns)
-    if kind.has_timesteps and (own := config.own_timesteps()) is not None:
-        columns[TIMESTEPS] = as_column(TIMESTEPS, own, len(exact) - 1)
+    columns = _own_columns(config, kind, exact) if _adds_columns(type(config)) else {}
     if transforms := config.transforms:
         exact, margin, kind, columns = _transform(config, exact, margin, columns)
     if places == "auto":
@@ -54,6 +52,21 @@ def evaluate(config: ScheduleConfig) -> Schedule:
     if remark := config.remark():
         warn(remark)
     return Schedule(values, kind.name, places, config, columns=columns, caveat=caveat)
+
+
+@cache
+def _adds_columns(cls: Any) -> bool:
+    """Most types and transforms do not, and asking them would slow every build by a twentieth."""
+    hooks = [name for name in ("own_columns", "own_timesteps") if hasattr(cls, name)]
+    base = ScheduleConfig if cls.role == "schedule" else TransformConfig
+    return any(getattr(cls, name) is not getattr(base, name, None) for name in hooks)
+
+
+def _own_columns(config: ScheduleConfig, kind: ScheduleKind, values: Array) -> Columns:
+    columns = _columns_from(config, kind, values, config.own_columns)
+    if kind.has_timesteps and (own := config.own_timesteps()) is not None:
+        columns[TIMESTEPS] = as_column(TIMESTEPS, own, len(values) - 1)
+    return columns
 
 
 def _check_timesteps(timesteps: Array, table: Array | None) -> None:
@@ -88,17 +101,21 @@ def _transform(
         levels, given_kind = kind.levels_of(values), kind.name
         kind = KINDS[transform.result_kind or given_kind]
         try:
-            own_columns = partial(transform.own_columns, levels, dict(columns))
             apply = partial(transform.apply, levels.copy(), given_kind)
             values, margin = _run(transform, kind, None, apply)
-            added = _columns_from(transform, kind, values, own_columns)
+            added = {}
+            if _adds_columns(type(transform)):
+                own_columns = partial(transform.own_columns, levels, dict(columns))
+                added = _columns_from(transform, kind, values, own_columns)
             if columns:
                 keeps_count = len(kind.levels_of(values)) == len(levels)
                 columns = _still_true(transform, columns, added, implied, keeps_count)
             columns |= added
         except ConfigError as error:
             raise error.under("transforms", index) from None
-    stated = {name: rows for name, rows in columns.items() if not _is_implied(name, rows, implied)}
+    stated = columns and {
+        name: rows for name, rows in columns.items() if not _is_implied(name, rows, implied)
+    }
     return values, margin, kind, stated
 
 

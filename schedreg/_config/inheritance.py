@@ -62,7 +62,8 @@ class Flat(NamedTuple):
 
 def flatten(draft: Draft, catalogue: Catalogue, depth: int = 0) -> Flat:
     data, cls = _base_of(draft.base, catalogue, depth)
-    plain_keys = _plain_keys(cls or class_in(data, catalogue))
+    found: Any = cls or class_in(data, catalogue)  # mypy takes classes for unhashable
+    plain_keys = _plain_keys(found)
     given = {keys[0]: value for keys, value, _ in draft.overrides if len(keys) == 1}
     is_plain = len(given) == len(draft.overrides) and plain_keys.issuperset(given)
     if is_plain and data.keys() - plain_keys <= {"type", "transforms"}:  # the usual case

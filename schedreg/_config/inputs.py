@@ -68,6 +68,8 @@ def clean(cls: type[BaseModel], data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
         data = plain(data)
+    if _is_tidy(cls, data):
+        return data
     rules = _rules(cls)
     cleaned: dict[str, Any] = {}
     for written, value in data.items():
@@ -86,6 +88,23 @@ def clean(cls: type[BaseModel], data: Any) -> Any:
         else:
             cleaned[key] = _clean_value(_plain_member(data, written, 0), rule)
     return cleaned
+
+
+def _is_tidy(cls: type[BaseModel], data: dict[Any, Any]) -> bool:
+    """The usual case: exact keys, and numbers for all of them but the exact `type`."""
+    name, keys = _exact_spellings(cls)
+    for key, value in data.items():
+        if type(value) not in _NUMBERS and (key != "type" or value != name):
+            return False
+    return keys.issuperset(data)
+
+
+@cache
+def _exact_spellings(cls: type[BaseModel]) -> tuple[object, frozenset[str]]:
+    rules = _rules(cls)
+    return getattr(cls.model_fields.get("type"), "default", None), frozenset(
+        r.key for r in rules.values()
+    )
 
 
 def has_key(cls: type[BaseModel], key: str) -> bool:

@@ -129,7 +129,8 @@ class SigmaConfig(ScheduleConfig):
             raise ConfigError(f"missing; {self.type} needs the training betas here", "model")
         try:
             schedule = built_table(self.model)
-            if not KINDS[schedule.kind].margin(schedule.values) > 0:
+            is_safe = self.model.decimals in ("auto", None)
+            if not (is_safe or KINDS[schedule.kind].margin(schedule.values) > 0):
                 raise ConfigError("rounds a beta to 0 or 1; use more places, or auto", "decimals")
             return schedule.sigmas
         except ConfigError as error:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from inspect import isabstract
-from typing import Any, cast
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -16,10 +16,8 @@ from schedreg._config.overrides import Draft, Use, draft_of
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.presets import Preset
 from schedreg._text.addresses import is_address
-from schedreg._text.spelling import canonical
+from schedreg._text.spelling import canonical, spelt_in
 from schedreg.errors import ConfigError, PluginError, SchedregError, cause, nearest, suggest
-
-_THEN_SPELLINGS = frozenset(("then", "Then", "THEN"))
 
 
 @dataclass(slots=True)
@@ -33,8 +31,12 @@ def parse(base: type[ConfigT], data: Any, catalogue: Catalogue) -> ConfigT:
     """Validate a mapping or a draft as the subclass of `base` that its `type` names."""
     if type(data) is dict:
         name = data.get("type")
-        if type(name) is str and _THEN_SPELLINGS.isdisjoint(data):
-            return _validate(base, catalogue.find(base.role, name), data, catalogue)
+        if type(name) is str and "then" not in data:
+            try:
+                return _validate(base, catalogue.find(base.role, name), data, catalogue)
+            except ConfigError:
+                if spelt_in(data, "then") not in data:  # too slow to ask first
+                    raise
     elif isinstance(data, Config):
         # `model_copy` and `model_construct` skip validation, so no instance is trusted.
         _require_own_type(type(data), catalogue)
@@ -43,8 +45,9 @@ def parse(base: type[ConfigT], data: Any, catalogue: Catalogue) -> ConfigT:
     elif isinstance(data, Resolved):
         if isinstance(data.outcome, ConfigError):
             raise ConfigError.of(data.outcome.problems)
-        _require_base(base, type(data.outcome))
-        return cast(ConfigT, data.outcome)
+        if not isinstance(data.outcome, base):
+            raise _wrong_base(base, type(data.outcome))
+        return data.outcome
     elif not isinstance(data, Draft | Mapping):
         raise ConfigError(f"expected a mapping such as {{type: ...}}, got {show(data)}")
     if base.role == "schedule":
@@ -79,14 +82,14 @@ def nested_draft(name: str, catalogue: Catalogue, siblings: Collection[str] = ()
     raise ConfigError(f"no entry is named {show(name)}; {hint}")
 
 
-def _require_base(base: type[Config], cls: type[Config]) -> None:
-    if base not in cls.__mro__:
-        wanted = getattr(base, "kind", base.role)
-        raise ConfigError(f"{cls.type_name()} is not a {wanted} type; see `schedreg list`", "type")
+def _wrong_base(base: type[Config], cls: type[Config]) -> ConfigError:
+    wanted = getattr(base, "kind", base.role)
+    return ConfigError(f"{cls.type_name()} is not a {wanted} type; see `schedreg list`", "type")
 
 
 def _validate(base: type[ConfigT], cls: type[Config], data: Any, catalogue: Catalogue) -> ConfigT:
-    _require_base(base, cls)
+    if base not in cls.__mro__:
+        raise _wrong_base(base, cls)
     try:
         config: ConfigT = cls.__pydantic_validator__.validate_python(data, context=catalogue)
     except ValidationError as error:

@@ -47,13 +47,15 @@ class ConfigFile:
             hint = "put a space after each colon" if ":" in (node.text or "") else "add `type: ...`"
             raise document.error([Problem(f"expected a mapping, got {show(found)}; {hint}", path)])
         members = document.members(node, path)
-        if (section := spelt_in(members, "schedules")) in members:
+        keys = set(map(canonical, members))
+        if "schedules" in keys:
+            section = spelt_in(members, "schedules")
             if sum(canonical(each) == "schedules" for each in members) > 1:
                 raise document.error([Problem("is given twice; keep one", (*path, section))])
             self.other_members = {key: each for key, each in members.items() if key != section}
             path = (*path, section)
             self._add_entries(document.read(members[section].value, path), path)
-        elif any(spelt_in(members, each) in members for each in ("type", "use", "steps", "sweep")):
+        elif not keys.isdisjoint(("type", "use", "steps", "sweep")):
             self.is_lone = True
             self.entries[stem] = Entry(stem, path, document.read(node, path))
         else:

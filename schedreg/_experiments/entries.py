@@ -51,9 +51,9 @@ class Entry:
         self.axes: dict[Keys, Axis] = {}
         """In the order of the schedules' names."""
         self._settings: list[Override | Axis] = []  # in the order that they apply
-        if isinstance(data, dict):
+        if isinstance(data, dict) and (key := spelt_in(data, "sweep")) in data:
             self.data = dict(data)
-            self._set_sweep(self.data.pop(spelt_in(data, "sweep"), None))
+            self._set_sweep(self.data.pop(key))
 
     def override(self, keys: Keys, value: Any) -> None:
         """Set a value, and stop sweeping whatever it replaces."""

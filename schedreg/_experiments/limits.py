@@ -35,12 +35,15 @@ class Limits:
         """The entry that is being resolved."""
         return self._chain[-1].entry
 
-    def count_entry(self, entry: Entry) -> None:
+    def count_entry(self, link: Link) -> None:
+        entry = link.entry
         self._schedules += entry.size()
         if self._schedules > MAX_SCHEDULES:
             message = f"expands past the limit of {MAX_SCHEDULES:,} schedules; sweep fewer values"
             raise self._document.error([entry.trace(Problem(message, ("sweep",)))])
-        self.count_listed(entry.listed())
+        if entry.axes:  # else the document's own limit is far lower
+            with self.following(link):
+                self.count_listed(entry.listed())
 
     def real_path(self, path: str) -> str:
         if path not in self._real_paths:

@@ -71,6 +71,8 @@ def _padded(rows: Any) -> Column:
 
 
 def in_order(fields: Mapping[str, Any]) -> dict[str, Any]:
+    if len(fields) < 2:
+        return dict(fields)
     names = [name for name in FIRST_FIELDS if name in fields]
     return {name: fields[name] for name in (*names, *sorted(fields.keys() - names))}
 

@@ -21,7 +21,7 @@ from schedreg._text.spelling import (
 from schedreg.errors import ConfigError, KeyPath, Problem, suggest
 
 _WORDS = {"null": None, "~": None, "true": True, "false": False}
-_MAY_BE_BLANK = ("transforms", "sweep")  # as they are once their items are commented out
+_MAY_BE_BLANK = ("transforms", "then", "sweep")  # as they are once their items are commented out
 _CHARACTERS_A_VALUE = 100  # long text counts as many values, or aliases could multiply it
 _SELF_REFERENCE = "this anchor's alias refers to itself; remove the alias"
 _DECIMAL_COMMA = "write a decimal point, not a decimal comma"
@@ -90,9 +90,9 @@ class Document:
             raise self._fatal(TOO_DEEP, node)
         holders = (*holders, node)
         if node.is_mapping:
-            members = self.members(node, path).items()
-            self._spend(sum(len(key) for key, _ in members) // _CHARACTERS_A_VALUE, node)
-            return {key: self.read(value, (*path, key), holders) for key, (_, value) in members}
+            members = self.members(node, path)
+            self._spend(sum(map(len, members)) // _CHARACTERS_A_VALUE, node)
+            return {key: self.read(members[key].value, (*path, key), holders) for key in members}
         self._check_commas(node, path)
         return [self.read(item, (*path, at), holders) for at, item in enumerate(node.children)]
 
@@ -110,12 +110,14 @@ class Document:
     def members(self, node: Node, path: KeyPath) -> dict[str, Member]:
         """A mapping's members by the text of their keys, with `<<` merged in."""
         if node not in self._members:
-            own = self._own_members(node, path)
-            merged = self._merged(node, own.pop("<<").value, path) if "<<" in own else {}
-            # A local key overrides a merged one however either is spelt.
-            local = {canonical(key) for key in own} if merged else ()
-            kept = {key: member for key, member in merged.items() if canonical(key) not in local}
-            self._members[node] = kept | own
+            members = self._own_members(node, path)
+            if "<<" in members:
+                merged = self._merged(node, members.pop("<<").value, path)
+                # A local key overrides a merged one however either is spelt.
+                local = set(map(canonical, members))
+                kept = {key: each for key, each in merged.items() if canonical(key) not in local}
+                members = kept | members
+            self._members[node] = members
         return self._members[node]
 
     def locate(self, problem: Problem) -> Problem:

@@ -196,4 +196,5 @@ def _float_grid(job: Sampling, top: float) -> Array:
 
 
 def _top_sigma(job: Sampling) -> float:
+    assert job.train is not None  # every class with a table has betas
     return float(build(job.train).sigmas[-1])
