@@ -29,7 +29,8 @@ from schedreg._discovery.presets import Preset
 from schedreg._kinds import KINDS
 from schedreg._text.addresses import is_address, is_path
 from schedreg._text.spelling import canonical, read_number, spelt_in
-from schedreg.errors import ConfigError, KeyPath, Problem
+from schedreg._text.synonyms import our_name
+from schedreg.errors import ConfigError, KeyPath, Problem, nearest
 from schedreg.schedule import Schedule, config_of
 
 ONLY_FILES = "only a file may use another file; name a preset, or load this config from a file"
@@ -183,6 +184,7 @@ class _Merge:
         elif self._has_lost_its_transform(path[0], time):
             reached = None
         else:
+            self._refuse_near_miss(path[0], target[0])
             self._set(target, override.value)
             reached = path
         if reached is None:
@@ -210,6 +212,13 @@ class _Merge:
             choices = " or ".join(map(".".join, paths))
             raise ConfigError(f"several transforms have this key; write {choices}", written[0])
         return paths[0] if paths else None
+
+    def _refuse_near_miss(self, key: str, written: str) -> None:
+        """Validation would suggest only the schedule's own keys."""
+        if self._cls and not self._has(key) and not our_name(key):
+            meant = nearest(key, {*self._cls.model_fields, *self._transforms.keys()})
+            if meant and not self._has(meant):
+                raise ConfigError(f"unknown key; did you mean {meant}?", written)
 
     def _has(self, key: str) -> bool:
         return self._cls is None or has_key(self._cls, key)

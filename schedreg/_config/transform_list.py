@@ -72,6 +72,9 @@ class TransformList:
     def fields_at(self, place: int) -> Mapping[Any, Any]:
         return _given(self._all()[place])
 
+    def keys(self) -> list[str]:
+        return [key for cls in map(self._class, self._all()) if cls for key in cls.model_fields]
+
     def was_removed(self, key: str, time: int) -> bool:
         """Whether a transform with this key has been replaced since."""
         return any(when > time and self._has(each, key) for when, each in self._removed)

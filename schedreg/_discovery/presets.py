@@ -37,7 +37,8 @@ class Preset(NamedTuple):
 def presets_in(folder: str | PathLike[str], origin: Origin) -> list[Preset]:
     paths = sorted(Path(folder).glob("*.yaml"), key=lambda path: path.stem)
     if not paths:
-        raise PluginError(f"schedreg_presets() gave {folder}, which holds no .yaml files")
+        hint = "put the folder inside your package, so that it is installed"
+        raise PluginError(f"schedreg_presets() gave {folder}, which holds no .yaml files; {hint}")
     return [Preset(path.stem, path, origin) for path in paths]
 
 

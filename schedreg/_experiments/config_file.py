@@ -74,6 +74,8 @@ class ConfigFile:
     def override(self, overrides: Mapping[str, Any], wanted: str | None) -> None:
         """Those that name no entry go to the `wanted` one."""
         focus = wanted and wanted.partition("[")[0]
+        if focus and focus not in self.entries:  # that is the mistake to report
+            return
         for dotted_key, value in overrides.items():
             path: KeyPath = ()
             try:

@@ -11,6 +11,7 @@ from schedreg.transforms.shifts import ResolutionShift
 
 _PURE_NOISE = 0.99
 """A flow grid that starts above this is taken to start from noise alone."""
+_CUTS = ("denoise", "rescale")
 _SHORT_AND_LONG = (1, 100_000)
 _MU_TOLERANCE = 1e-5
 """Less than one token makes in Flux."""
@@ -36,6 +37,16 @@ def check_request(scheduler: Scheduler, plan: Plan, count: int | None, sent: Dat
             )
     if "mu" in sent:
         _warn_of_other_size(plan, float(sent["mu"]))
+
+
+def check_start(plan: Plan, place: int) -> None:
+    """Image-to-image pipelines skip steps even by default."""
+    transforms = plan.schedule.config.get("transforms", ()) if place else ()
+    if cuts := [each["type"] for each in transforms if each["type"] in _CUTS]:
+        raise ConfigError(
+            f"the applied schedule already starts part-way ({cuts[0]}), and the pipeline would "
+            "skip more of it; pass strength=1, or apply the whole schedule"
+        )
 
 
 def _warn_of_other_size(plan: Plan, mu: float) -> None:

@@ -30,7 +30,7 @@ from schedreg.diffusers.inspection import (
     parameters_of,
     rules_of,
 )
-from schedreg.diffusers.requests import check_request
+from schedreg.diffusers.requests import check_request, check_start
 from schedreg.diffusers.weighted_steps import weighted_step
 from schedreg.errors import ConfigError
 from schedreg.schedule import Schedule
@@ -78,6 +78,12 @@ class _RunsPlan:
         check_request(self, plan, num_inference_steps, sent)
         _set_levels(self, plan, device, sent, options)
         self._stepper = None
+
+    def set_begin_index(self: Scheduler, begin_index: int = 0) -> None:
+        if self._plan:
+            check_start(self._plan, begin_index)
+        if hasattr(self._base, "set_begin_index"):
+            self._base.set_begin_index(self, begin_index)
 
     def step(self: Scheduler, *given: Any, **options: Any) -> Any:
         plan = self._plan
@@ -147,6 +153,7 @@ class _StepsByPlan(_RunsPlan):
     _next_place = 0
 
     def set_begin_index(self, begin_index: int = 0) -> None:
+        super().set_begin_index(begin_index)
         self._next_place = begin_index
 
     def index_for_timestep(self: Scheduler, timestep: Any, schedule_timesteps: Any = None) -> int:

@@ -136,7 +136,9 @@ class Batch:
         own, wanted = self._shape, tuple(x.shape)
         while self._is_lined_up and len(own) > 1 and own[-1] == 1:
             own = own[:-1]
-        if wanted[: len(own)] != own:
+        inner = range(1, len(own) - 1)  # an axis of 1 here skips one of x, such as its channels
+        skipping = tuple(1 if at in inner and own[at] == 1 else n for at, n in enumerate(wanted))
+        if skipping[: len(own)] != own:
             hint = f"draw the leading axes of x, as in draw(x.shape[:{len(own)}])"
             raise ConfigError(f"a batch of shape {own} cannot line up with {wanted}; {hint}")
         shaped = Batch(self._source, self._form, own + (1,) * (len(wanted) - len(own)), True)

@@ -347,6 +347,16 @@ def test_image_to_image_starts_at_the_second_of_equal_timesteps(name):
     assert distance(latents, by_hand(1, image + 5 * added)) < 1e-5
 
 
+@pytest.mark.parametrize("name", ["EulerDiscrete", "DDIM"])
+def test_a_schedule_is_not_cut_twice(name):
+    whole, image = build(KARRAS.config, steps=8), noise(1, 4, 8, 8)
+    cut = apply(scheduler(name), build(whole, then=[{"type": "denoise", "strength": 0.5}]))
+    with pytest.raises(ConfigError, match="already starts part-way .denoise.*strength=1"):
+        sample(cut, 4, image=image, strength=0.8)
+    expected = sample(apply(scheduler(name), whole), 8, image=image, strength=0.5)
+    assert distance(sample(cut, 4, image=image, strength=1), expected) < 1e-5
+
+
 def test_ddim_starts_each_run_at_the_first_of_equal_timesteps():
     applied, start = apply(scheduler("DDIM", **FIRST_ORDER), FITTED), noise(1, 4, 8, 8)
     for _ in range(2):

@@ -280,3 +280,17 @@ def test_steps_beside_an_import_is_its_option_or_the_entrys_key(write):
     sample = '{use: "s.json:sample", sweep: {steps: [2, 4]}}'
     found = load(write(f'schedules: {{a: {{use: "s.json:train", steps: 50}}, b: {sample}}}'))
     assert [each.steps for each in found.values()] == [50, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("source", "key", "message"),
+    [
+        ("flux-dev", "seqlen", "seqlen: unknown key; did you mean seq_len"),
+        ("flux-dev", "stpes", "did you mean steps"),
+        ("flux-dev", "mu", "is `shift`, which is e"),
+        ("sd15:sample", "steps", "^sd15: no entry is named 'sample'"),
+    ],
+)
+def test_a_slip_is_named(source, key, message):
+    with pytest.raises(ConfigError, match=message):
+        build(source, **{key: 4})

@@ -159,3 +159,11 @@ def test_what_the_last_release_pickled_still_draws():
     np.testing.assert_allclose(batch.values, [0.0582, 0.3182], atol=5e-5)
     np.testing.assert_array_equal(table.sigmas[batch.timesteps], batch.values)
     assert pickle.loads(pickle.dumps(batch))[1].weights == batch.weights[1]
+
+
+def test_a_level_for_each_frame_can_skip_the_channels():
+    video, noise = np.zeros((2, 3, 5, 4, 4)), build("train-sit")
+    assert noise.draw((2, 1, 5)).shaped_like(video).values.shape == (2, 1, 5, 1, 1)
+    for shape in ((1, 1, 5), (2, 1, 4), (2, 5)):
+        with pytest.raises(ConfigError, match="cannot line up"):
+            noise.draw(shape).shaped_like(video)
