@@ -27,6 +27,19 @@ def test_it_finds_a_known_minimum():
     assert np.abs(searched(minimum) - minimum).max(1).min() < 1e-3
 
 
+def test_good_steps_stay_long_until_a_far_minimum_is_reached():
+    points = []
+
+    def gaps(point):
+        points.append(point.item())
+        return np.full((2, 2), point.item() - 6)
+
+    Search(gaps, gaps(np.zeros(1)), np.array([-9.0]), np.array([9.0])).descend(
+        lambda: len(points) < 20
+    )
+    assert min(abs(point - 6) for point in points) < 0.01
+
+
 def test_it_keeps_to_its_bounds_and_its_runs():
     points = searched(np.array([0.9, -0.7, 0.1]), high=0.3, runs=15)
     assert (len(points), points.max()) == (15, 0.3)
