@@ -155,12 +155,6 @@ class Flow(Model):
         self.network.load_state_dict(torch.load(path, map_location=DEVICE))
         self.guidance = guidance
 
-    def rivals(self, steps):
-        """Without a GPU, only UniPC beyond 6 steps."""
-        return [
-            each for each in super().rivals(steps) if HAS_GPU or steps <= 6 or "UniPC" in each[0]
-        ]
-
     def start(self, steps):
         return schedreg.build(type="flow_linear", steps=steps)
 

@@ -43,7 +43,7 @@ def features(images):
     return resnet()((pixels - mean) / std).pooler_output.numpy()
 
 
-def fitted(model, steps, seed):
+def fitted(model, steps, seed, budget):
     """The fit's error on the test noise, its network calls, and its test samples."""
     run, calls = model.sampler(seed, FIT_SAMPLES), []
 
@@ -51,7 +51,7 @@ def fitted(model, steps, seed):
         calls.append(FIT_SAMPLES * schedule.steps)
         return run(schedule)
 
-    result = schedreg.fit(counted, model.start(steps))
+    result = schedreg.fit(counted, model.start(steps), budget=budget)
     images = model.sampler(model.test_seed, model.test_samples)(result.schedule)
     return distance(images, model.goal()), sum(calls), images
 
@@ -68,13 +68,13 @@ def steps_to_match(error, steps, error_at):
     return f"over {fewer}"
 
 
-def compare(name, model, steps, seeds, eulers=()):
+def compare(name, model, steps, seeds, eulers=(), budget=100):
     """One row of the table, for the median of the fits."""
 
     def best_of(rivals):
         return lambda count: min(model.stock_errors(count, rivals(count)).values())
 
-    fits = sorted((fitted(model, steps, seed) for seed in seeds), key=lambda each: each[0])
+    fits = sorted((fitted(model, steps, seed, budget) for seed in seeds), key=lambda each: each[0])
     error, _, images = fits[len(fits) // 2]
     stock = model.stock_errors(steps, model.rivals(steps))
     rival = min(stock, key=stock.get)
@@ -112,8 +112,10 @@ def compare_on_cifar(counts=COUNTS):
 def compare_on_flow():
     for name, guidance in (("flow", 1), ("flow, guidance 4", 4)):
         model = Flow(CACHE, TEST_SEED, DATA, guidance, TRAINING_SEED)
+        eulers = [("Euler", each) for each in model.spacings]
         for steps in COUNTS:
-            compare(name, model, steps, FIT_SEEDS, [("Euler", each) for each in model.spacings])
+            compare(name, model, steps, FIT_SEEDS, eulers)
+        compare(f"{name}, `budget=11`", model, 6, FIT_SEEDS, eulers, budget=11)
 
 
 def time_steps(numbers, steps=10):

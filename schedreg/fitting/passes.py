@@ -91,9 +91,8 @@ class Passes:
         noise = _kept(x, index).ravel()
         if self._is_first_run:
             self._first_chunks.append((shape, noise))
-        elif count >= len(self._first_chunks) or not _is_alike(
-            self._first_chunks[count], shape, noise
-        ):
+        earlier = self._first_chunks[count : count + 1]
+        if not any(shape == size and _is_alike(noise, each) for size, each in earlier):
             refuse("changed its chunks; step the same samples in the same order in every call")
         self._steppers.append(stepper)
         self._offset += shape[0]
@@ -121,8 +120,6 @@ class _Chosen(Stepper):
             row += [0.0] * (MOST_SLOPES + 1 - len(row))
             self._following: Array = np.array(row[: terms.shape[1]]) @ terms
         self.taken += 1
-        if self.taken == len(self._rows):  # a run may keep its steppers
-            self._kept_slopes = []
         return row
 
 
@@ -133,7 +130,6 @@ def _kept(batch: Any, index: Any) -> Array:
     return as_floats(batch.reshape(len(batch), -1)[index], "run")
 
 
-def _is_alike(before: tuple[tuple[int, ...], Array], shape: tuple[int, ...], x: Array) -> bool:
+def _is_alike(a: Array, b: Array) -> bool:
     """The first x grows with the first level, so only its direction counts."""
-    lengths = np.linalg.norm(before[1]) * np.linalg.norm(x)
-    return before[0] == shape and not before[1] @ x < _SAME_NOISE * lengths
+    return not a @ b < _SAME_NOISE * np.linalg.norm(a) * np.linalg.norm(b)

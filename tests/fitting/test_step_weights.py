@@ -80,6 +80,11 @@ def test_any_count_budget_and_chunks_give_a_valid_fit(seed):
     assert result.schedule.kind == "sigma" or result.schedule[0] == 0.7
 
 
+def test_of_many_samples_some_whole_chunks_are_passed_over():
+    result = fit(partial(Mixture(size=280).stepped, chunk=1), FLOW, steps=2, budget=10)
+    assert result.error < 0.7 * result.start_error
+
+
 def test_without_step_weights_it_is_the_fit_of_a_loop_that_has_no_stepper():
     levels = fit(EIGHT.stepped, FLOW, step_weights=False).schedule
     assert not levels.columns
