@@ -124,8 +124,8 @@ class _Chosen(Stepper):
 
 
 def _kept(batch: Any, index: Any) -> Array:
-    torch = sys.modules.get("torch")
-    if "Tracer" in type(batch).__name__ or (torch and torch.compiler.is_compiling()):
+    is_compiling = getattr(sys.modules.get("torch.compiler"), "is_compiling", bool)  # torch 2.3 on
+    if "Tracer" in type(batch).__name__ or is_compiling():
         refuse("steps inside a compiled function, where x has no numbers; compile only the network")
     return as_floats(batch.reshape(len(batch), -1)[index], "run")
 

@@ -3,7 +3,7 @@ import pytest
 from schedreg import ConfigError, fit, score
 from schedreg.diffusers import sampler
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 pytest.importorskip("diffusers")
 tiny = pytest.importorskip("tests.diffusers.tiny")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -19,9 +19,12 @@ def test_a_pipeline_gets_step_weights(is_wrapped):
     assert list(score(run, {"start": KARRAS, "fit": result.schedule})) == ["fit", "start"]
 
 
-def test_a_flow_pipeline_is_fitted_one_sample_at_a_time():
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_flow_pipeline_is_fitted_one_sample_at_a_time(dtype):
     options = tiny.flux_options() | {"prompt_embeds": tiny.noise(1, 3, 8)}
     pipe = tiny.flux(pytest.importorskip("diffusers").FlowMatchEulerDiscreteScheduler())
+    pipe.to(dtype := getattr(torch, dtype))
+    options = {key: v.to(dtype) if torch.is_tensor(v) else v for key, v in options.items()}
     result = fit(sampler(pipe, batch_size=4, **options), "flow_linear", steps=3, budget=10)
     assert result.error < result.start_error / 2
 
