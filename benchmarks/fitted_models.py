@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise, product
+from typing import ClassVar
 
 import diffusers
 import numpy as np
@@ -93,7 +94,7 @@ class Cifar(Model):
 
     shape = 3, 32, 32
     test_samples, goal_steps = (128, 150) if HAS_GPU else (24, 40)
-    spacings = {
+    spacings: ClassVar = {
         "linspace": {"timestep_spacing": "linspace"},
         "leading": {"timestep_spacing": "leading"},
         "trailing": {"timestep_spacing": "trailing"},
@@ -143,7 +144,7 @@ class Flow(Model):
 
     shape = flow_network.SHAPE
     test_samples, goal_steps = (256, 150) if HAS_GPU else (100, 100)
-    spacings = {f"shift {shift}": shift for shift in (0.5, 1, 2, 3)}
+    spacings: ClassVar = {f"shift {shift}": shift for shift in (0.5, 1, 2, 3)}
 
     def __init__(self, folder, test_seed, data, guidance, training_seed):
         super().__init__(f"flow-{training_seed}-guidance-{guidance}", folder, test_seed)

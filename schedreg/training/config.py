@@ -69,7 +69,9 @@ class TrainingConfig(ScheduleConfig):
     def distribution(self) -> Distribution:
         """The levels that are drawn: after the transforms, and before any `table`."""
         noise = _checked(self, self._own_distribution)
-        noise = noise.spelt(self.drawn_levels())
+        if (spelt := noise.spelt(self.drawn_levels())) is not noise:
+            _checked(self, lambda: spelt)  # huge sigmas are all one flow level
+        noise = spelt
         for index, transform in enumerate(self.transforms):
             try:
                 noise = _checked(transform, transform.reshape, noise)

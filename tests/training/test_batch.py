@@ -167,3 +167,8 @@ def test_a_level_for_each_frame_can_skip_the_channels():
     for shape in ((1, 1, 5), (2, 1, 4), (2, 5)):
         with pytest.raises(ConfigError, match="cannot line up"):
             noise.draw(shape).shaped_like(video)
+
+
+def test_a_distribution_whose_flow_levels_are_all_one_is_refused():
+    with pytest.raises(ConfigError, match="always 1"):
+        build(type="train_logit_normal", mu=500)
