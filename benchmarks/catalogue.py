@@ -26,6 +26,7 @@ def parameters(name, steps):
         "resolution_shift": {"seq_len": 4096},
         "denoise": {"strength": 0.5},
         "truncate": {"max": 40},
+        "rescale": {"max": 0.7},
         "resample": {"steps": steps},
     }.get(name, {})
 

@@ -152,6 +152,8 @@ class BoundedSigmaConfig(SigmaConfig):
 
     def bounds(self) -> tuple[float, float]:
         """(sigma_min, sigma_max): each as given, or else the model's, or else the default."""
+        if (low := self.sigma_min) and (high := self.sigma_max):  # validation has ordered them
+            return low, high
         if self.model is None:
             low, high = self.default_bounds()
         else:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     Field,
     GetCoreSchemaHandler,
-    PlainValidator,
     ValidationError,
     ValidationInfo,
     WrapValidator,
@@ -21,7 +21,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
 from schedreg._config.base import Config
-from schedreg._config.key_rules import KeyRules, read_key_rules
+from schedreg._config.key_rules import read_key_rules
 from schedreg._config.parsing import parse
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.plugins import Role
@@ -114,7 +114,7 @@ class ScheduleConfig(_ChosenByType):
         default=(), validate_default=False, description="Applied in order, before rounding."
     )
 
-    key_rules: SkipJsonSchema[Annotated[KeyRules | None, PlainValidator(read_key_rules)]] = Field(
+    key_rules: SkipJsonSchema[Annotated[Any, AfterValidator(read_key_rules)]] = Field(
         default=None,
         validate_default=False,
         exclude=True,
