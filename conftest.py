@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 import schedreg
+
+# Before NumPy loads: on small arrays its threads only take the cores from other tests.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

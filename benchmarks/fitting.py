@@ -104,7 +104,7 @@ def draw(rows):
 def compare_on_cifar(counts=COUNTS):
     model = Cifar(CACHE, TEST_SEED)
     for steps in counts:
-        rows = compare("CIFAR-10", model, steps, FIT_SEEDS[:1])
+        rows = compare("CIFAR-10", model, steps, FIT_SEEDS)
         if steps == 6:
             draw({"many steps": model.goal()} | rows)
 

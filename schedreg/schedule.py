@@ -368,5 +368,5 @@ def refuse_step_weights(schedule: Schedule, taker: str) -> None:
 
 
 def _read_only(array: Column) -> Column:
-    array.setflags(False)  # write; twice as fast as by keyword
+    array.setflags(write=False)
     return array

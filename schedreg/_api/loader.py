@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from schedreg._api.readers import IMPORT_OPTIONS, KIND_OPTION, File, Query, read
 from schedreg._config.base import Config
-from schedreg._config.inheritance import Flat, class_in, crediting, flatten
+from schedreg._config.inheritance import class_in, crediting, flatten
 from schedreg._config.inputs import count_listed, nested_models
 from schedreg._config.kind_bases import BoundedSigmaConfig, kind_of
 from schedreg._config.overrides import Draft, Use, draft_of
@@ -106,12 +106,25 @@ class Loader:
 
     def _settle_sweeps(self) -> None:
         """Drop each axis that an override overrules by another spelling, and apply the limits."""
-        for entry in self._root.written.entries.values():
-            if entry.may_overrule_an_axis():
-                with self._limits.following(Link(self._root, entry)), suppress(ConfigError):
-                    flat = self._flat(self._root, entry.draft((0,) * len(entry.axes)))
-                    entry.stop_sweeping([each.keys for each in flat.overruled if each.is_swept])
-            self._limits.count_entry(Link(self._root, entry))
+        entries = self._root.written.entries.values()
+        for entry in entries:
+            link, inherited = Link(self._root, entry), 0
+            if entry.axes or len(entries) > 1:
+                with self._limits.following(link), suppress(ConfigError):  # validation reports it
+                    inherited = self._try_first_choice(entry)
+            self._limits.count_entry(link, inherited)
+
+    def _try_first_choice(self, entry: Entry) -> int:
+        """Return how many listed values each of its schedules takes from another file."""
+        draft = entry.draft((0,) * len(entry.axes))
+        if not (isinstance(draft.base, Use) or entry.may_overrule_an_axis()):
+            return 0
+        used = self._with_base(self._root, draft)
+        if entry.may_overrule_an_axis():
+            overruled = flatten(used, self._catalogue).overruled
+            entry.stop_sweeping([each.keys for each in overruled if each.is_swept])
+        is_alike = isinstance(used.base, Config) and ("use",) not in entry.axes
+        return count_listed(used.base) if is_alike else 0
 
     # From an entry to a config
 
@@ -134,20 +147,24 @@ class Loader:
         return outcome
 
     def _config(self, file: OpenConfig, base: type[ScheduleConfig], draft: Draft) -> ScheduleConfig:
-        flat = self._flat(file, draft)
+        used = self._with_base(file, draft)
+        if used is not draft:
+            self._limits.count_inherited(count_listed(used.base))
+        flat = flatten(used, self._catalogue)
         cls = flat.cls or class_in(flat.data, self._catalogue)
         linked = flat._replace(data=self._linked(file, cls, flat.data))
         return parse_flat(base, linked, self._catalogue)
 
-    def _flat(self, file: OpenConfig, draft: Draft) -> Flat:
-        if isinstance(use := draft.base, Use):
-            try:
-                if (folder := self._folder_for(file, use.address)) is not None:
-                    draft = self._with_used_file(file, folder, use.address, draft)
-                    self._limits.count_listed(count_listed(draft.base))
-            except ConfigError as error:
-                raise error.under(*use.path) from None
-        return flatten(draft, self._catalogue)
+    def _with_base(self, file: OpenConfig, draft: Draft) -> Draft:
+        if not isinstance(use := draft.base, Use):
+            return draft
+        try:
+            folder = self._folder_for(file, use.address)
+            return (
+                draft if folder is None else self._with_used_file(file, folder, use.address, draft)
+            )
+        except ConfigError as error:
+            raise error.under(*use.path) from None
 
     def _linked(self, file: OpenConfig, cls: type[BaseModel] | None, data: dict[Any, Any]) -> Any:
         """`data`, with each schedule inside it resolved."""

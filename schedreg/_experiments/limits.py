@@ -16,6 +16,8 @@ MAX_LISTED = 10**7
 MAX_CHAIN = 50
 MAX_FILES = 1000
 
+_TOO_MANY_LISTED = f"expands past the limit of {MAX_LISTED:,} listed values"
+
 
 class OverLimit(SchedregError):
     """No `ConfigError`, since those are collected while the work goes on. Its cause is one."""
@@ -28,22 +30,26 @@ class Limits:
         self._chain: list[Link] = []
         self._real_paths: dict[str, str] = {}
         self._schedules = 0
-        self._listed = 0
+        self._listed = self._foreseen = 0
 
     @property
     def current(self) -> Entry:
         """The entry that is being resolved."""
         return self._chain[-1].entry
 
-    def count_entry(self, link: Link) -> None:
+    def count_entry(self, link: Link, inherited: int) -> None:
+        """Before any validation, so that too much is refused at once."""
         entry = link.entry
         self._schedules += entry.size()
         if self._schedules > MAX_SCHEDULES:
             message = f"expands past the limit of {MAX_SCHEDULES:,} schedules; sweep fewer values"
             raise self._document.error([entry.trace(Problem(message, ("sweep",)))])
-        if entry.axes:  # else the document's own limit is far lower
+        own = entry.listed() if entry.axes else 0  # else the document's own limit is far lower
+        self._listed += own
+        self._foreseen += own + inherited * entry.size()
+        if self._foreseen > MAX_LISTED:
             with self.following(link):
-                self.count_listed(entry.listed())
+                self._refuse(_TOO_MANY_LISTED)
 
     def real_path(self, path: str) -> str:
         if path not in self._real_paths:
@@ -70,10 +76,11 @@ class Limits:
         finally:
             self._chain.pop()
 
-    def count_listed(self, listed: int) -> None:
+    def count_inherited(self, listed: int) -> None:
+        """As it happens, since a nested or swept `use` is not foreseen."""
         self._listed += listed
         if self._listed > MAX_LISTED:
-            self._refuse(f"expands past the limit of {MAX_LISTED:,} listed values")
+            self._refuse(_TOO_MANY_LISTED)
 
     def count_document(self, document: Document) -> None:
         if document in self._documents:

@@ -4,12 +4,12 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.support import CONFIGS, REFERENCE, ROOT
+from tests.support import CONFIGS, REFERENCE, ROOT, python
 
 
-@pytest.fixture
-def validator(cli):
-    schema = json.loads(cli("schema").out)
+@pytest.fixture(scope="module")
+def validator():
+    schema = json.loads(python("-m", "schedreg", "schema").out)
     jsonschema.Draft202012Validator.check_schema(schema)
     return jsonschema.Draft202012Validator(schema)
 
