@@ -252,7 +252,7 @@ def test_check_plugin_passes_sound_classes():
 
 
 @pytest.mark.parametrize(
-    ("cls", "mend"),
+    ("cls", "hint"),
     [
         (Drifts, "use no randomness"),
         (OneTooMany, "return one a step"),
@@ -268,8 +268,8 @@ def test_check_plugin_passes_sound_classes():
         (dict, "must be a class that inherits"),
     ],
 )
-def test_check_plugin_catches_faults_and_says_what_to_mend(cls, mend):
-    with pytest.raises(AssertionError, match=mend):
+def test_check_plugin_catches_faults_and_says_what_to_fix(cls, hint):
+    with pytest.raises(AssertionError, match=hint):
         check_plugin(cls)
 
 
