@@ -20,8 +20,9 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
-from schedreg._config.base import Config
+from schedreg._config.base import Config, ConfigT
 from schedreg._config.key_rules import read_key_rules
+from schedreg._config.overrides import draft_of, overrides_in
 from schedreg._config.parsing import parse
 from schedreg._discovery.catalogue import Catalogue
 from schedreg._discovery.plugins import Role
@@ -131,6 +132,12 @@ class ScheduleConfig(_ChosenByType):
         if getattr(cls, "kind", None) in KINDS:
             return super().plugin_flaw()
         return "inherit from the base class of a kind, such as BetaConfig or SigmaConfig"
+
+    def replace(self: ConfigT, **changes: Any) -> ConfigT:
+        """A changed copy. Unlike `model_copy`, it is validated, and obeys any `key_rules`."""
+        if vars(self)["key_rules"] is None:
+            return Config.replace(self, **changes)
+        return parse(type(self), draft_of(self, overrides_in(changes)), DEFAULT_CATALOGUE)
 
     def own_columns(self) -> Mapping[str, ArrayLike]:
         """Columns to go with the values, each with a row for every step."""

@@ -5,6 +5,7 @@ import pickle
 import re
 
 import numpy as np
+import pydantic
 import pytest
 import yaml
 
@@ -146,3 +147,9 @@ def test_each_spelling_in_that_refusal_works(name):
 def test_an_unshifted_table_takes_a_shift():
     noise = build("train-diffusers-flux", then=[{"type": "shift", "mu": 1}])
     assert median(noise) == pytest.approx(math.e / (1 + math.e), abs=1e-3)
+
+
+def test_a_typed_config_from_a_preset_keeps_its_rules():
+    typed = pydantic.TypeAdapter(schedreg.ScheduleConfig).validate_python({"use": "sd3"})
+    assert build(typed.replace(shift=6)) == build(typed, shift=6) == build("sd3", shift=6)
+    assert pickle.loads(pickle.dumps(typed)) == typed
