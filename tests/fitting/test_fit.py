@@ -1,4 +1,3 @@
-import pickle
 import tracemalloc
 from functools import partial
 
@@ -8,7 +7,7 @@ import pytest
 import schedreg
 from schedreg import ConfigError, build, fit, score
 from tests.fitting.mixture import MODEL, TABLE, Counted, Mixture, error
-from tests.support import DATA
+from tests.support import DATA, released_objects
 
 KARRAS = {"type": "karras", "steps": 6, "model": MODEL}
 FLOW = {"type": "flow_linear", "steps": 6, "shift": 3}
@@ -285,7 +284,7 @@ def test_a_model_from_a_separate_registry_is_saved_as_its_betas(tmp_path):
 
 
 def test_a_fit_that_release_0_2_saved_opens():
-    old = pickle.loads((DATA / "saved-0.2.0" / "objects.pickle").read_bytes())["fit"]
+    old = released_objects()["fit"]
     assert str(old).endswith("from 0.245 to 0.0975. To match that, karras needs 9.5 steps.")
     saved = build(DATA / "saved-0.2.0" / "fitted.yaml")
     assert saved.timesteps.tolist() == [572.35, 363.315, 189.226, 52.922]
