@@ -21,6 +21,6 @@ for package in ("numpy", "pydantic", "torch", "diffusers", "hydra-core"):
     except PackageNotFoundError:
         print(f", no {package}", end="")
 print()
-for part in sys.argv[1:] or PARTS[:-1]:  # fitting takes an hour, and downloads two models
+for part in sys.argv[1:] or PARTS[:-1]:  # fitting takes over an hour, and downloads two models
     print()
     import_module(f"benchmarks.{part}").main()
