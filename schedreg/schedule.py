@@ -209,7 +209,7 @@ class Schedule(Sequence[float]):
         refuse_step_weights(self, "split")
         highest = self._kind.highest
         if isinstance(level, bool) or not isinstance(level, Real) or not 0 < level <= highest:
-            hint = " and at most 1; a timestep of 875 is 0.875" if highest == 1 else ""
+            hint = " and at most 1; a timestep of 875 is 0.875" if self._kind.is_flow else ""
             raise ConfigError(f"must be a {self._kind.label} above 0{hint}", "level")
         handover = int(np.count_nonzero(self._values >= level))
         return self._values[: handover + 1].copy(), self._values[handover:].copy()

@@ -12,6 +12,7 @@ class FlowKind(SamplingKind):
     timesteps_hint = "multiply its levels by the model's training steps, usually 1000"
     explicit_type = "explicit_flow"
     highest = 1.0
+    is_flow = True
 
     def sigmas(self, values: Array, traits: Traits) -> Array:
         return to_sigmas(values)

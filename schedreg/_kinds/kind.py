@@ -54,6 +54,8 @@ class ScheduleKind(ABC):
     """Whether its levels can be looked up in a model's table."""
     is_model: ClassVar[bool] = False
     """Whether a network is trained on these values, so that their indices are its timesteps."""
+    is_flow: ClassVar[bool] = False
+    """Whether a level is the noise's share of the sample, so that 1 is pure noise."""
     spans_decades: ClassVar[bool] = False
     views: ClassVar[tuple[str, ...]] = ("values", "sigmas", "alphas_cumprod", "log_snr")
     tolerances: ClassVar[Mapping[str, Tolerance]] = {}

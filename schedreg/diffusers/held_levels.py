@@ -9,9 +9,10 @@ from schedreg import maths
 from schedreg._config.evaluation import TABLE_MARGIN, outside_table
 from schedreg._importers.diffusers.classes import USE_ANOTHER, ClassRules, Settings
 from schedreg._importers.toolkit import Data, build
+from schedreg._kinds import KINDS
 from schedreg._numbers.columns import STEP_WEIGHTS, TIMESTEPS, Column
 from schedreg.diffusers.inspection import Scheduler, rules_of
-from schedreg.diffusers.refusals import check_top, is_flow
+from schedreg.diffusers.refusals import check_top
 from schedreg.errors import ConfigError
 from schedreg.maths import Array, timesteps_of
 from schedreg.schedule import Schedule, listed_columns
@@ -36,7 +37,7 @@ class Plan(NamedTuple):
 
     @property
     def is_flow(self) -> bool:
-        return is_flow(self.schedule)
+        return KINDS[self.schedule.kind].is_flow
 
 
 def plan_of(scheduler: Scheduler, settings: Settings, schedule: Schedule, bounds: Data) -> Plan:

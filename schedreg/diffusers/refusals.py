@@ -47,14 +47,9 @@ def runs_flow(settings: Settings, rules: ClassRules) -> bool:
     return settings.use_flow_sigmas
 
 
-def is_flow(schedule: Schedule) -> bool:
-    """Whether its levels reach pure noise at 1."""
-    return KINDS[schedule.kind].highest == 1
-
-
 def check_kind(scheduler: Scheduler, settings: Settings, schedule: Schedule) -> None:
     name, rules, own = type(scheduler).__name__, rules_of(type(scheduler)), own_settings(scheduler)
-    given, wanted = is_flow(schedule), runs_flow(settings, rules)
+    given, wanted = KINDS[schedule.kind].is_flow, runs_flow(settings, rules)
     predicts_flow = own.get("prediction_type") == "flow_prediction"
     if rules.family == "solver" and not given == wanted == predicts_flow:
         raise ConfigError(

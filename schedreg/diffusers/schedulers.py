@@ -362,7 +362,7 @@ def _with_levels(scheduler: Scheduler, settings: Settings, schedule: Schedule) -
     rules = rules_of(type(scheduler))
     changes: Data = {"final_sigmas_type": "zero"}
     bounds: Data = {}
-    if rules.family in ("edm", "flow") and not refusals.is_flow(schedule):
+    if rules.family in ("edm", "flow") and not KINDS[schedule.kind].is_flow:
         bounds = changes = changes | {"sigma_max": schedule[0], "sigma_min": schedule[-2]}
     applied = _rebuilt(scheduler, _subclass(class_of(scheduler)), **changes)
     applied._plan = plan_of(applied, settings, schedule, bounds)

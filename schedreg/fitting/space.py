@@ -24,7 +24,7 @@ class Space:
     """Levels as x = ln sigma, which for flow levels is their logit, in the range of `starts`."""
 
     def __init__(self, *starts: Schedule) -> None:
-        self.kind, self.is_flow = starts[0].kind, KINDS[starts[0].kind].highest == 1
+        self.kind, self.is_flow = starts[0].kind, KINDS[starts[0].kind].is_flow
         self.steps = max(each.steps for each in starts)
         self.model = None if self.is_flow else next(filter(None, map(_model_of, starts)), None)
         self.top, self.bottom = max(each[0] for each in starts), min(each[-2] for each in starts)

@@ -31,7 +31,7 @@ class Path:
 
     def __init__(self, schedule: Schedule, samples: int) -> None:
         self._rows, self._samples = adams_bashforth(schedule.values), samples
-        self._levels, self._is_flow = schedule.values, KINDS[schedule.kind].highest == 1
+        self._levels, self._is_flow = schedule.values, KINDS[schedule.kind].is_flow
         self._states: NDArray[np.float32] | None = None
         self._mix = CubicSpline(self._polar(self._levels)[0][::-1], np.eye(len(schedule))[::-1])
 
