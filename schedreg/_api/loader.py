@@ -19,11 +19,10 @@ from schedreg._config.base import Config
 from schedreg._config.inheritance import class_in, crediting, flatten
 from schedreg._config.inputs import count_listed, nested_models
 from schedreg._config.kind_bases import BoundedSigmaConfig, kind_of
-from schedreg._config.overrides import Draft, Use, draft_of
+from schedreg._config.overrides import Draft, Use, draft_of, has_use
 from schedreg._config.parsing import Resolved, nested_draft, parse, parse_flat
 from schedreg._config.roles import ScheduleConfig
 from schedreg._discovery.catalogue import Catalogue
-from schedreg._discovery.presets import Preset
 from schedreg._experiments.config_file import ConfigFile
 from schedreg._experiments.entries import Choice, Entry, FromHere
 from schedreg._experiments.experiment import Experiment, source_of
@@ -116,7 +115,7 @@ class Loader:
 
     def _try_first_choice(self, entry: Entry) -> int:
         """Return how many listed values each of its schedules takes from another file."""
-        draft = entry.draft((0,) * len(entry.axes))
+        draft = self._draft(Link(self._root, entry), (0,) * len(entry.axes))
         if not (isinstance(draft.base, Use) or entry.may_overrule_an_axis()):
             return 0
         used = self._with_base(self._root, draft)
@@ -135,16 +134,23 @@ class Loader:
         outcome: Outcome
         with self._limits.following(link, as_model):
             try:
-                draft = entry.draft(choice)
-                if file.preset:
-                    draft = _as_preset(draft, file.preset)
-                outcome = self._config(file, ScheduleConfig, draft)
+                outcome = self._config(file, ScheduleConfig, self._draft(link, choice))
                 outcome = self._shared(outcome) if KINDS[outcome.kind].is_model else outcome
             except ConfigError as error:
                 outcome = [entry.trace(each, choice) for each in error.problems]
         if outcome or file is self._root:  # else its mistakes lie elsewhere, for each load to find
             file.outcomes[entry, choice] = outcome
         return outcome
+
+    def _draft(self, link: Link, choice: Choice) -> Draft:
+        """Users cannot see inside a preset, so it is all inherited, even keys beside `use`."""
+        file, entry = link
+        if file.preset is None or not isinstance(entry.data, dict):
+            return draft_of(entry.data, entry.overrides(choice))
+        data = entry.data
+        if has_use(data):
+            data = flatten(draft_of(data), self._catalogue).data
+        return Draft(crediting(data, file.preset), entry.overrides(choice), is_inherited=True)
 
     def _config(self, file: OpenConfig, base: type[ScheduleConfig], draft: Draft) -> ScheduleConfig:
         used = self._with_base(file, draft)
@@ -303,13 +309,6 @@ def _query_for(entry: str | None, draft: Draft) -> Query:
     is_sampling = entry in (None, "sample")  # else `steps` is the entry's own key
     options = (*KIND_OPTION, *(IMPORT_OPTIONS if is_sampling else ["scheduler"]))
     return Query(None, entry, {key: given[key] for key in options if key in given})
-
-
-def _as_preset(draft: Draft, preset: Preset) -> Draft:
-    """Users cannot see inside a preset, even where they name it directly."""
-    if isinstance(draft.base, dict):
-        return Draft(crediting(draft.base, preset), draft.overrides, is_inherited=True)
-    return draft
 
 
 def _config_in(experiment: Experiment, name: str, catalogue: Catalogue) -> ScheduleConfig:

@@ -120,8 +120,15 @@ def crediting(data: dict[Any, Any], preset: Preset) -> dict[Any, Any]:
     """A preset's data, with a note of the plugin that it comes from, if any."""
     if preset.origin == OURS:
         return data
-    rules = read_key_rules(data.get("key_rules")) or KeyRules()
+    rules = _rules_in(data.get("key_rules"))
     return data | {"key_rules": replace(rules, presets=(*rules.presets, preset))}
+
+
+def _rules_in(written: object) -> KeyRules:
+    try:
+        return read_key_rules(written) or _NO_RULES
+    except ConfigError as error:
+        raise error.under("key_rules") from None
 
 
 class _Merge:
@@ -139,16 +146,16 @@ class _Merge:
         self._applied: dict[Keys, Override] = {}
         self._overruled: list[Override] = []
         self._transforms = TransformList(self._data, draft.is_inherited, catalogue)
-        try:
-            self._key_rules = read_key_rules(data.get("key_rules")) or _NO_RULES
-        except ConfigError as error:
-            raise error.under("key_rules") from None
+        self._key_rules = _rules_in(data.get("key_rules"))
         self._rules = {rule.key: rule for rule in self._key_rules.rules}
 
     def result(self) -> Flat:
-        ordinary = []
+        ordinary, own_rules = [], None
         for time, override in enumerate(self._draft.overrides):
             keys = canonical_keys(override.keys)
+            if keys == ("key_rules",):  # they are for whoever builds on this in turn
+                own_rules = override.value
+                continue
             if keys not in _DECISIVE:
                 ordinary.append((time, keys, override))
                 continue
@@ -161,6 +168,9 @@ class _Merge:
         for time, keys, override in ordinary:
             self._apply(time, keys, override)
         self._derive()
+        if own_rules is not None:
+            rules = self._rules | {rule.key: rule for rule in _rules_in(own_rules).rules}
+            self._data["key_rules"] = replace(self._key_rules, rules=(*rules.values(),))
         if (transforms := self._transforms.result()) is not None:
             self._data["transforms"] = transforms
         spellings = self._transforms.spellings() | self._spellings

@@ -129,7 +129,7 @@ def count_listed(data: Any) -> int:
         return sum(map(count_listed, data.values()))
     if not isinstance(data, list | tuple):
         return 0
-    is_flat = not data or type(data[0]) in _NUMBERS
+    is_flat = _NUMBERS.issuperset(map(type, data))
     return len(data) + (0 if is_flat else sum(map(count_listed, data)))
 
 

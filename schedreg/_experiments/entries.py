@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 from schedreg._config.inputs import count_listed
 from schedreg._config.messages import show
 from schedreg._config.overrides import (
-    Draft,
     Keys,
     Override,
     canonical_keys,
-    draft_of,
     split_key,
     starts_with,
 )
@@ -125,7 +123,7 @@ class Entry:
         labels = [axis.labels[at] for axis, at in zip(self.axes.values(), choice, strict=True)]
         return f"{self.name}[{','.join(labels)}]"
 
-    def draft(self, choice: Choice) -> Draft:
+    def overrides(self, choice: Choice) -> tuple[Override, ...]:
         chosen = dict(zip(self.axes, choice, strict=True))
         overrides = []
         for setting in self._settings:
@@ -133,7 +131,7 @@ class Entry:
                 value = setting.values[chosen[setting.keys]]
                 setting = Override(setting.keys, value, is_swept=True)
             overrides.append(setting)
-        return draft_of(self.data, tuple(overrides))
+        return tuple(overrides)
 
     def trace(self, problem: Problem, choice: Choice = ()) -> Problem:
         """Point a problem at where its value came from: the sweep, an override or the entry."""

@@ -147,3 +147,14 @@ def test_an_empty_folder_fails_its_plugin_alone(site):
     plugins, built = run(site, "plugins", "build lab-fast")
     assert "holds no .yaml files" in " ".join(plugins[1].split())
     assert built[0] == 0
+
+
+def test_a_preset_that_uses_another_keeps_its_own_then(site):
+    install(
+        site,
+        "more",
+        {"tripled": "{use: flux-schnell, then: [{type: shift, factor: 3}]}"},
+        ONLY_PRESETS,
+    )
+    (result,) = run(site, 'build tripled then=[{"type":"denoise","keep":2}]')
+    assert result == (0, "[0.75, 0.5, 0.0]\n")

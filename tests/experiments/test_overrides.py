@@ -294,3 +294,11 @@ def test_steps_beside_an_import_is_its_option_or_the_entrys_key(write):
 def test_a_slip_is_named(source, key, message):
     with pytest.raises(ConfigError, match=message):
         build(source, **{key: 4})
+
+
+def test_rules_beside_use_join_the_inherited_ones(write):
+    write("{use: sd3, steps: 4, key_rules: {steps: {refused: it was distilled}}}", "base.yaml")
+    heir = write("use: base.yaml")
+    assert build(heir, shift=6) == build("sd3", steps=4, shift=6)
+    with pytest.raises(ConfigError, match="steps: it was distilled"):
+        build(heir, steps=5)
